@@ -1,0 +1,3 @@
+from mingshi.cli.app import main
+
+main()

@@ -1,0 +1,39 @@
+"""The `mingshi` command, and the one place where an error becomes a message."""
+
+import io
+import sys
+import warnings
+from importlib import import_module
+
+import typer
+
+from mingshi.cli.console import note
+from mingshi.errors import MingshiError, MingshiWarning
+
+# Command name -> "module:function" in this package.
+COMMANDS: dict[str, str] = {}
+
+app = typer.Typer(
+    help="Find named entities in Chinese text.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, home in COMMANDS.items():
+    module, function = home.split(":")
+    app.command(name)(getattr(import_module(f"mingshi.cli.{module}"), function))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    warnings.simplefilter("always", MingshiWarning)
+    warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+    try:
+        app(prog_name="mingshi")
+    except (MingshiError, OSError) as error:
+        note(f"error: {error}")
+        sys.exit(1)

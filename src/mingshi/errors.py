@@ -1,0 +1,56 @@
+"""What goes wrong, and how we say it."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+# Control codes and direction overrides would act on a terminal; surrogates cannot be printed at all.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class MingshiError(Exception):
+    """A mistake that the user can mend. The message gives the place, the cause and the remedy."""
+
+
+class DataError(MingshiError):
+    """A file or a document cannot be used as it is."""
+
+
+class ModelError(MingshiError):
+    """A model file is missing, damaged or too new."""
+
+
+class SettingError(MingshiError):
+    """A recipe, setting or option is unknown or out of range."""
+
+
+class MingshiWarning(UserWarning):
+    """Something was repaired or left out. The message gives a count and the first place."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, MingshiWarning, stacklevel=2)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def quote(text: str, limit: int = 40) -> str:
+    """A user's string, shortened to fit in a one-line message."""
+    shown = text if len(text) <= limit else text[:limit] + "…"
+    return '"' + printable(shown).replace("\n", "\\n") + '"'
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest known one, or else all of them."""
+    choices = sorted(known)
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"The choices are {', '.join(choices)}."
+
+
+def describe(error: OSError, action: str, path: str | Path) -> str:
+    return f"{path}: cannot be {action}: {error.strerror or error}."
