@@ -4,14 +4,13 @@ import io
 import sys
 import warnings
 from importlib import import_module
+from pkgutil import iter_modules
 
 import typer
 
+from mingshi import cli
 from mingshi.cli.console import note
 from mingshi.errors import MingshiError, MingshiWarning
-
-# Command name -> "module:function" in this package.
-COMMANDS: dict[str, str] = {}
 
 app = typer.Typer(
     help="Find named entities in Chinese text.",
@@ -21,9 +20,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name, home in COMMANDS.items():
-    module, function = home.split(":")
-    app.command(name)(getattr(import_module(f"mingshi.cli.{module}"), function))
+# A module of this package adds commands by defining its own `commands = typer.Typer()`.
+for module in iter_modules(cli.__path__):
+    if module.name != "app" and (
+        group := getattr(import_module(f"{cli.__name__}.{module.name}"), "commands", None)
+    ):
+        app.add_typer(group)
 
 
 def main() -> None:
