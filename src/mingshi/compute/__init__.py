@@ -1,0 +1,1 @@
+"""How we use the CPU: compiled kernels, explicit vectors and threads."""

@@ -1,0 +1,58 @@
+"""Threads that live only as long as their job, so that forking and pickling stay safe."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Self, TypeVar
+
+from mingshi.errors import SettingError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or else every core that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not isinstance(threads, int) or threads < 1:
+        raise SettingError(f"threads is {threads!r}. Give a whole number from 1 up, or none for every core.")
+    return threads
+
+
+class Team:
+    """The calling thread and its helpers, for jobs that are repeated many times."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.size = thread_count(threads)
+        self._helpers = ThreadPoolExecutor(max(self.size - 1, 1))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._helpers.shutdown()
+
+    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        if self.size == 1 or len(jobs) < 2:
+            return [work(job) for job in jobs]
+        others = [self._helpers.submit(work, job) for job in jobs[1:]]
+        return [work(jobs[0]), *(future.result() for future in others)]
+
+
+def map_ahead(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
+    """Lazy, ordered `map` that keeps a few jobs running ahead of its reader."""
+    jobs = iter(jobs)
+    yield from map(work, jobs if threads == 1 else islice(jobs, 1))  # A short job starts no thread.
+    if (second := next(jobs, None)) is None:
+        return
+    running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for job in chain([second], jobs):
+            running.append(pool.submit(work, job))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
