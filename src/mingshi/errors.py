@@ -1,10 +1,10 @@
 """What goes wrong, and how we say it."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
 
 # Control codes and direction overrides would act on a terminal; surrogates cannot be printed at all.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -52,5 +52,5 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f'Did you mean "{nearest[0]}"?' if nearest else f"The choices are {', '.join(choices)}."
 
 
-def describe(error: OSError, action: str, path: str | Path) -> str:
+def describe(error: OSError, action: str, path: str | os.PathLike[str]) -> str:
     return f"{path}: cannot be {action}: {error.strerror or error}."

@@ -57,12 +57,17 @@ class Work(NamedTuple):
 @subroutine
 def _flow(edges: Edges, block: int, values: Floats, at: int) -> Floats:
     """The sum over i of values[i] * edges[i, j], for one tile of j."""
-    tags = len(edges.weights)
-    flow = tile(0)
-    for edge in range(edges.offsets[block], edges.offsets[block + 1]):
-        i = edges.sources[edge]
-        flow = fma(load(values, at + i * LANES), spread(edges.weights, i * tags + block * TILE), flow)
-    return flow  # type: ignore[no-any-return]
+    weights, tags, tag = edges.weights, len(edges.weights), block * TILE
+    first, stop = np.uint64(edges.offsets[block]), np.uint64(edges.offsets[block + 1])
+    even = odd = tile(0)  # Two sums, because one would wait on its own last addition.
+    for edge in range(first + np.uint64(1), stop, np.uint64(2)):
+        i, j = edges.sources[edge - np.uint64(1)], edges.sources[edge]
+        even = fma(load(values, at + i * LANES), spread(weights, i * tags + tag), even)
+        odd = fma(load(values, at + j * LANES), spread(weights, j * tags + tag), odd)
+    if (stop - first) & np.uint64(1):
+        i = edges.sources[stop - np.uint64(1)]
+        even = fma(load(values, at + i * LANES), spread(weights, i * tags + tag), even)
+    return even + odd  # type: ignore[no-any-return]
 
 
 @subroutine
@@ -96,6 +101,7 @@ def rescaled_lanes(
     scores: Floats,
     ahead: Edges,
     behind: Edges,
+    counted: Edges,
     shift: float,
     rims: Floats,
     work: Work,
@@ -108,7 +114,7 @@ def rescaled_lanes(
 
     A sentence whose result cannot be vouched for gets NaN as its log_z, and adds nothing to the counts.
     """
-    alpha, emitted, scales, current, edge_sums = work
+    alpha, emitted, scales, current, _ = work
     tags, stride = rims.shape[1], scores.shape[1] * LANES
     for group in range(0, len(lanes.order), LANES):
         used, steps = start_group(lanes, group)
@@ -160,26 +166,26 @@ def rescaled_lanes(
                     sums.links[first + step] = (
                         alpha[step - 1, i, lane] * emitted[step, j, lane] * ahead.weights[i, j]
                     )
-        counted = load(current, 0)
-        for block in range(tags // TILE if len(sums.counts) else 0):
-            for edge in range(ahead.offsets[block], ahead.offsets[block + 1]):
-                i = ahead.sources[edge]
-                flow = tile(EXP_FLOOR)
-                for at in range(stride, steps * stride, stride):
-                    flow = fma(
-                        load(alpha, at - stride + i * LANES),
-                        load_tile(emitted, at + block * TILE * LANES),
-                        flow,
-                    )
-                flow = if_greater(counted, 0, flow, 0)
-                here = edge * TILE * LANES
-                store(
-                    edge_sums,
-                    here,
-                    fma(flow, spread(ahead.weights, i * tags + block * TILE), load_tile(edge_sums, here)),
-                )
+        if len(sums.counts):
+            _count_edges(counted, work, steps)
     if len(sums.counts):
-        _add_up_counts(lanes, ahead, edge_sums, sums)
+        _add_up_counts(lanes, counted, work.edge_sums, sums)
+
+
+@subroutine
+def _count_edges(edges: Edges, work: Work, steps: int) -> None:
+    """Add the sum over t of alpha[t - 1, i] * T[i, j] * w[t, j], in the lanes that current[0, 0] marks."""
+    alpha, w, _, current, edge_sums = work
+    tags, stride, marked = len(edges.weights), alpha.shape[1] * LANES, load(current, 0)
+    for block in range(tags // TILE):
+        for edge in range(edges.offsets[block], edges.offsets[block + 1]):
+            i, tag, here = edges.sources[edge], block * TILE, edge * TILE * LANES
+            flow = tile(EXP_FLOOR)
+            for step in range(1, steps):
+                before = load(alpha, (step - 1) * stride + i * LANES)
+                flow = fma(before, load_tile(w, step * stride + tag * LANES), flow)
+            flow = if_greater(marked, 0, flow, 0) * spread(edges.weights, i * tags + tag)
+            store(edge_sums, here, flow + load_tile(edge_sums, here))
 
 
 @subroutine
@@ -217,7 +223,7 @@ def logarithmic_lanes(
             at = step * stride
             read_scores(lanes, step, scores, rims, alpha, at)
             if extra is not None:
-                read_step(lanes, step, extra, extra_step, 0)  # type: ignore[arg-type]
+                read_step(lanes, step, extra, extra_step, 0)
             top = tile(-np.inf)
             for block in range(tags // TILE):
                 here = at + block * TILE * LANES
@@ -264,7 +270,7 @@ def logarithmic_lanes(
             if step == 0:
                 break
             if extra is not None:
-                read_step(lanes, step, extra, extra_step, 0)  # type: ignore[arg-type]
+                read_step(lanes, step, extra, extra_step, 0)
             for lane in range(used if len(sums.path) else 0):
                 if step < lanes.length[lane]:
                     t = lanes.first[lane] + step
@@ -302,6 +308,6 @@ def logarithmic_lanes(
                     if extra is not None:
                         store(extra_step, (source * tags + block * TILE) * LANES, flow)
             if pair_marginals is not None:
-                write_step(lanes, step, pair_marginals, extra_step, 0)  # type: ignore[arg-type]
+                write_step(lanes, step, pair_marginals, extra_step, 0)
     if len(sums.counts):
         _add_up_counts(lanes, edges, edge_sums, sums)

@@ -178,10 +178,8 @@ class Trellis:
         def sum_paths(lanes: Lanes) -> Doubles:
             sums = Sums(log_z, marginals, np.zeros(counts_shape), path, links)
             if self.extra is None:
-                ahead, behind, shift = transitions.exp_edges
-                rescaled_lanes(
-                    lanes, self.scores, ahead, behind, shift, transitions.rims, self._work(lanes, ahead), sums
-                )
+                work = self._work(lanes, transitions.exp_edges[0])
+                rescaled_lanes(lanes, self.scores, *transitions.exp_edges, transitions.rims, work, sums)
                 doubtful = np.isnan(log_z[lanes.order])
                 if not doubtful.any():
                     return sums.counts

@@ -68,7 +68,7 @@ def _aim(lanes: Lanes, step: int, width: int) -> None:
 
 
 @subroutine
-def read_step(lanes: Lanes, step: int, matrix: Floats, buffer: Floats, at: int) -> None:
+def read_step(lanes: Lanes, step: int, matrix: Floats, buffer: Floats | None, at: int) -> None:
     """Copy each lane's row of `matrix` to the vectors from buffer.flat[at] on."""
     _aim(lanes, step, matrix.shape[1])
     for column in range(0, matrix.shape[1], LANES):
@@ -76,7 +76,7 @@ def read_step(lanes: Lanes, step: int, matrix: Floats, buffer: Floats, at: int) 
 
 
 @subroutine
-def write_step(lanes: Lanes, step: int, matrix: Floats, buffer: Floats, at: int) -> None:
+def write_step(lanes: Lanes, step: int, matrix: Floats, buffer: Floats | None, at: int) -> None:
     """The reverse of `read_step`. Write the steps last to first, so that true last rows overwrite repeats."""
     _aim(lanes, step, matrix.shape[1])
     for column in range(0, matrix.shape[1], LANES):

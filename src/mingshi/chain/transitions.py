@@ -37,14 +37,18 @@ class Transitions:
     """`matrix[i, j]` scores tag j after tag i. The last row and column stand for the sentence's edge.
 
     `legal`, of the same shape, forbids the moves where it is false. So does a score of minus infinity.
+    `counted` saves time by naming the only moves whose expected counts will be read.
     """
 
-    def __init__(self, matrix: NDArray[Any], legal: Bools | None = None) -> None:
+    def __init__(
+        self, matrix: NDArray[Any], legal: Bools | None = None, counted: Bools | None = None
+    ) -> None:
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or len(matrix) < 2:
             raise ValueError(f"transitions must be [tags + 1, tags + 1], not {matrix.shape}")
         self.matrix: Floats = np.array(
             matrix if legal is None else np.where(legal, matrix, -np.inf), np.float32
         )
+        self._counted = counted
         self.tags = tags = len(matrix) - 1
         self.tiled = padded(tags, TILE)
         self._pairs = np.full((self.tiled, self.tiled), -np.inf, np.float32)
@@ -59,10 +63,15 @@ class Transitions:
         return _edges(self._pairs, self._pairs > -np.inf)
 
     @cached_property
-    def exp_edges(self) -> tuple[Edges, Edges, float]:
-        """exp(pairs - shift) for going forward, its transpose for going back, and the shift."""
+    def exp_edges(self) -> tuple[Edges, Edges, Edges, float]:
+        """exp(pairs - shift) for going forward, for going back and for counting, and the shift."""
         legal = self._pairs > -np.inf
         shift = float(self._pairs.max()) if legal.any() else 0.0
         weights = np.exp(self._pairs - shift)
         weights[weights < EXP_FLOOR] = 0
-        return _edges(weights, legal), _edges(weights.T, legal.T), shift
+        ahead = counted = _edges(weights, legal)
+        if self._counted is not None:
+            wanted = np.zeros_like(legal)
+            wanted[: self.tags, : self.tags] = self._counted[:-1, :-1]
+            counted = _edges(weights, legal & wanted)
+        return ahead, _edges(weights.T, legal.T), counted, shift

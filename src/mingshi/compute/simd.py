@@ -98,7 +98,7 @@ load_tile = _reader(TILE * LANES, lambda builder, address: _load(builder, addres
 spread = _reader(TILE * LANES, _spread)  # TILE neighbouring floats, each filling one vector of a tile.
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, __: Any, values: Any) -> None:
         _store(builder, _address(context, builder, array, *values[:2]), values[2])

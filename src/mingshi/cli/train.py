@@ -1,0 +1,75 @@
+"""`mingshi train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mingshi.cli.console import note, progress_bar
+from mingshi.cli.models import Recipe, SettingList, Threads
+from mingshi.cli.options import CORPUS_HELP, Encoding, Format, Offsets, TagColumn, read_corpus
+from mingshi.errors import SettingError, quote
+from mingshi.files import refuse_overwrite, replacing
+
+commands = typer.Typer()
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+    if bad := [assignment for assignment in assignments or [] if "=" not in assignment]:
+        raise SettingError(f"--set {quote(bad[0])} has no value. Write KEY=VALUE.")
+    return {
+        key.strip(): value
+        for key, _, value in (assignment.partition("=") for assignment in assignments or [])
+    }
+
+
+@commands.command()
+def train(
+    source: Annotated[str, typer.Argument(metavar="TRAIN", help=CORPUS_HELP)],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ] = Path("model.mingshi"),
+    dev: Annotated[str | None, typer.Option(metavar="DEV", help="A corpus to score the model on.")] = None,
+    recipe: Recipe = "crf",
+    assignments: SettingList = None,
+    vectors: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="word2vec or GloVe vectors, for a neural recipe.")
+    ] = None,
+    seed: int = 0,
+    threads: Threads = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    offsets: Offsets = None,
+    column: TagColumn = None,
+) -> None:
+    """Train a model on labelled text."""
+    from mingshi import training
+    from mingshi.corpus import default_dev
+    from mingshi.training.settings import load_settings
+
+    settings = parse_settings(assignments) | ({"vectors": vectors} if vectors else {})
+    load_settings(recipe, settings)
+    refuse_overwrite(output, source, dev, recipe)
+    with replacing(output) as scratch:
+        documents, dev = read_corpus(source, format, encoding, offsets, column), dev or default_dev(source)
+        dev_documents = None if dev is None else read_corpus(dev, format, encoding, offsets, column)
+        started = time.perf_counter()
+        with progress_bar("Training") as report:
+            tagger = training.train(
+                documents,
+                recipe,
+                dev=dev_documents,
+                seed=seed,
+                threads=threads,
+                progress=report,
+                checkpoint=output.with_name(output.name + ".checkpoint"),
+                **settings,
+            )
+        scratch.write_bytes(tagger.model.to_bytes())
+    note(f"Trained in {time.perf_counter() - started:.1f} s, and saved as {output}.")
+    if scores := tagger.model.card.dev:
+        print(
+            "Dev: "
+            + ", ".join(f"{name} {100 * scores[name.lower()]:.2f}" for name in ("precision", "recall", "F1"))
+        )

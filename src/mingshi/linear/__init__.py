@@ -1,0 +1,1 @@
+"""Linear models: feature templates, the HMM, and the CRF with its trainer."""

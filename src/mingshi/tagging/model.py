@@ -1,0 +1,78 @@
+"""A model: how it cuts text, how it scores it, and how it came to be."""
+
+import os
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from mingshi import archive
+from mingshi.errors import ModelError, SettingError, quote
+from mingshi.scorer import Scorer
+from mingshi.text.cutting import Cutter
+
+BUILT_IN = Path(__file__).parents[1] / "data" / "default.mingshi"
+
+# A scorer's kind -> (module, class). Each is imported only when a model needs it.
+_SCORERS = {
+    "linear": ("mingshi.linear.scorer", "LinearScorer"),
+    "onnx": ("mingshi.neural.scorer", "OnnxScorer"),
+}
+
+
+class Card(msgspec.Struct, kw_only=True):
+    """Facts about a model's training. None of them affects its answers."""
+
+    recipe: str
+    settings: dict[str, Any] = {}
+    seed: int = 0
+    documents: int = 0
+    characters: int = 0
+    entities: dict[str, int] = {}  # How many of each label it learnt from.
+    history: dict[str, list[float]] = {}  # Named curves, such as "loss", with a value for each iteration.
+    dev: dict[str, Any] | None = None  # `Scores.to_dict()` on the dev set.
+    notice: str = ""  # Credits and terms.
+
+
+class _Content(msgspec.Struct):
+    card: Card
+    cutter: Cutter
+    kind: str
+    scorer: msgspec.Raw
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    cutter: Cutter
+    scorer: Scorer
+
+    def to_bytes(self) -> bytes:
+        config, arrays = self.scorer.dump()
+        content = _Content(self.card, self.cutter, self.scorer.kind, msgspec.Raw(msgspec.json.encode(config)))
+        return archive.dumps(content, archive.nest("scorer", arrays))
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | bytes) -> Self:
+        return archive.load(source, cls._restore)
+
+    @classmethod
+    def _restore(cls, raw: msgspec.Raw, arrays: archive.Arrays) -> Self:
+        content = msgspec.json.decode(raw, type=_Content)
+        if content.kind not in _SCORERS:
+            raise ModelError(
+                f"this mingshi does not know models of the kind {quote(content.kind)}. Upgrade it."
+            )
+        module, name = _SCORERS[content.kind]
+        try:
+            scorer = getattr(import_module(module), name).restore(
+                content.scorer, archive.unnest("scorer", arrays)
+            )
+        except SettingError as error:
+            raise ValueError(error) from error
+        return cls(content.card, content.cutter, scorer)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).load, (self.to_bytes(),)

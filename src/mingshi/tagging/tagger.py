@@ -1,0 +1,174 @@
+"""The public face of a model: strings in, Documents out."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, pairwise, repeat
+from typing import Any
+
+import numpy as np
+
+from mingshi.compute.jit import Ids, Longs, kernel
+from mingshi.compute.threads import map_ahead, thread_count
+from mingshi.document import Document, Entity
+from mingshi.errors import DataError, SettingError, quote
+from mingshi.files import replacing
+from mingshi.tagging.finder import Finder, Found
+from mingshi.tagging.model import BUILT_IN, Model
+from mingshi.text.packed import Packed, pack, to_string
+
+MAX_TEXT_LENGTH = 100_000_000
+_BATCH_CHARACTERS = 40_000
+_CHARACTERS_PER_DOCUMENT = 8  # What a document costs besides its text, so that empty ones fill a batch too.
+
+RuleSources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+@dataclass
+class _Batch:
+    texts: list[str] = field(default_factory=list)
+    sources: list[tuple[int, Document]] = field(default_factory=list)  # Inputs that were Documents, by index.
+    failure: Exception | None = None
+
+
+class Tagger:
+    """Finds entities. It is safe to share among threads, to pickle, and to use after a fork."""
+
+    def __init__(
+        self, model: Model, *, threads: int | None = None, rules: RuleSources = (), min_score: float = 0
+    ) -> None:
+        thread_count(threads)
+        if not 0 <= min_score <= 1:
+            raise SettingError(f"the minimum score is {min_score}. Give a probability, from 0 to 1.")
+        self.model, self.threads, self.min_score = model, threads, min_score
+        self._finder = Finder(model)
+        self._label_objects = np.array(self.labels, object)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self._finder.tagset.labels)
+
+    def __repr__(self) -> str:
+        return f"<Tagger {self.model.card.recipe}: {', '.join(self.labels)}>"
+
+    def __call__(self, text: str | Document, *, scores: bool = False) -> Document:
+        """Tag one text. For many, `pipe` is far faster."""
+        return next(self.pipe([text], scores=scores))
+
+    def pipe(self, texts: Iterable[str | Document], *, scores: bool = False) -> Iterator[Document]:
+        """Tag texts lazily and in order. A Document's id and meta are kept, and its entities replaced."""
+        if isinstance(texts, str | Document):
+            raise DataError(
+                "pipe takes many texts, but was given one. Call tagger(text), or put it in a list."
+            )
+
+        def find(batch: _Batch) -> tuple[_Batch, Packed, Found]:
+            packed = pack(batch.texts)
+            return batch, packed, self.find(packed, scores=scores)
+
+        results = map_ahead(find, _batches(texts), thread_count(self.threads))
+        return chain.from_iterable(self._documents(*result) for result in results)
+
+    def find(self, documents: Packed, *, scores: bool = False) -> Found:
+        """`pipe` for callers that hold arrays: it makes no Python object for a text or an entity."""
+        found = self._finder.find(documents, scores or self.min_score > 0, thread_count(self.threads))
+        if self.min_score > 0:
+            found = found.at_least(self.min_score)
+        return found if scores else found._replace(scores=None)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one file, which appears whole or not at all."""
+        with replacing(path) as scratch:
+            scratch.write_bytes(self.model.to_bytes())
+
+    def _documents(self, batch: _Batch, packed: Packed, found: Found) -> list[Document]:
+        if batch.failure is not None:
+            raise batch.failure
+        labels = self._label_objects[found.labels].tolist()
+        scores: Iterable[Any] = repeat(None) if found.scores is None else found.scores.tolist()
+        entities = list(
+            map(Entity, found.starts.tolist(), found.ends.tolist(), labels, _quotes(packed, found), scores)
+        )
+        documents = list(
+            map(Document, batch.texts, [entities[a:b] for a, b in pairwise(found.offsets.tolist())])
+        )
+        for index, source in batch.sources:
+            documents[index].id, documents[index].meta = source.id, source.meta.copy()
+        return documents
+
+
+def _quotes(documents: Packed, found: Found) -> list[str]:
+    """Each entity's text. One split makes them three times as fast as a slice for each."""
+    codes = np.empty(len(documents.codes) + len(found.starts), np.uint32)
+    joined = to_string(codes[: _join_entities(*documents, *found[:3], codes)])
+    quotes = joined.split("\0")
+    if len(quotes) == len(found.starts) + 1:
+        return quotes
+    bounds = np.append(0, np.cumsum(found.ends - found.starts + 1)).tolist()  # An entity holds the separator.
+    return [joined[start : end - 1] for start, end in pairwise(bounds)]
+
+
+@kernel
+def _join_entities(
+    codes: Ids, documents: Longs, offsets: Longs, starts: Longs, ends: Longs, joined: Ids
+) -> int:
+    size = document = 0
+    for entity in range(len(starts)):
+        while offsets[document + 1] <= entity:
+            document += 1
+        for t in range(documents[document] + starts[entity], documents[document] + ends[entity]):
+            joined[size] = codes[t]
+            size += 1
+        joined[size] = 0
+        size += 1
+    return size
+
+
+def _batches(inputs: Iterable[str | Document]) -> Iterator[_Batch]:
+    """A failure travels as a batch of its own, so that every text before it still gets its result."""
+    batch, room, done, failure = _Batch(), _BATCH_CHARACTERS, 0, None
+    try:
+        for text in inputs:
+            if not isinstance(text, str) or len(text) > MAX_TEXT_LENGTH:
+                source = _checked(text, done + len(batch.texts))
+                batch.sources.append((len(batch.texts), source))
+                text = source.text
+            batch.texts.append(text)
+            room -= len(text) + _CHARACTERS_PER_DOCUMENT
+            if room < 0:
+                yield batch
+                batch, room, done = _Batch(), _BATCH_CHARACTERS, done + len(batch.texts)
+    except Exception as error:
+        failure = error
+    if batch.texts:
+        yield batch
+    if failure is not None:
+        yield _Batch(failure=failure)
+
+
+def _checked(given: Any, index: int) -> Document:
+    text = given.text if isinstance(given, Document) else given
+    if not isinstance(text, str):
+        raise DataError(f"input {index + 1} is not a string or a Document with one: {quote(repr(given))}.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise DataError(
+            f"input {index + 1} has {len(text):,} characters, and the limit is {MAX_TEXT_LENGTH:,}. Split it."
+        )
+    return given  # type: ignore[no-any-return]
+
+
+def load(
+    path: str | os.PathLike[str] | None = None,
+    *,
+    threads: int | None = None,
+    rules: RuleSources = (),
+    min_score: float = 0,
+) -> Tagger:
+    """Open a model file, or the built-in model.
+
+    By default the tagger uses every core. `rules` names rule files or bundled rule sets. Entities whose
+    probability is under `min_score` are left out.
+    """
+    return Tagger(
+        Model.load(BUILT_IN if path is None else path), threads=threads, rules=rules, min_score=min_score
+    )

@@ -1,0 +1,1 @@
+"""Text as arrays: packing, normalising, sentences and windows, lexicon and segmentation."""

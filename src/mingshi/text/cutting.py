@@ -1,0 +1,123 @@
+"""From documents to the pieces that a model reads, and from spans in pieces back to documents."""
+
+from functools import cached_property
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+
+from mingshi.compute.jit import Doubles, Ids, Longs, kernel
+from mingshi.text.folding import folding_table
+from mingshi.text.packed import Packed, ranges, to_codes
+
+SENTENCE_ENDS = "。！？\n"
+_TRAILERS = "”’」』）》】 \r\u3000"  # After a sentence's last mark, these still belong to it.
+_ENDS, _TRAILS = 1, 2
+
+
+class Pieces(NamedTuple):
+    """Folded sentences, the long ones as overlapping windows. Positions count through all the documents."""
+
+    batch: Packed
+    origins: Longs  # Where each piece starts.
+    shares: Longs  # Piece p answers for the entities that start in shares[p] : shares[p + 1].
+
+
+class Cutter(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    """How a model wants its text. It is stored in the model, so that upgrades cannot change its answers."""
+
+    folding: dict[
+        Annotated[str, msgspec.Meta(min_length=1, max_length=1)],
+        Annotated[str, msgspec.Meta(min_length=1, max_length=1)],
+    ]
+    sentence_ends: str = SENTENCE_ENDS
+    window: Annotated[int, msgspec.Meta(ge=1, le=1 << 20)] = (
+        512  # How much of a long sentence a piece answers for,
+    )
+    margin: Annotated[int, msgspec.Meta(ge=0, le=1 << 20)] = 64  # and how much more it sees on each side.
+
+    @cached_property
+    def _tables(self) -> tuple[Ids, Ids]:
+        marks = np.zeros(max(map(ord, self.sentence_ends + _TRAILERS)) + 2, np.uint32)
+        marks[to_codes(_TRAILERS)] = _TRAILS
+        marks[to_codes(self.sentence_ends)] = _ENDS
+        return folding_table(self.folding), marks
+
+    def sentences(self, documents: Packed) -> Packed:
+        """Fold the text and cut it into sentences, none of them empty. Positions do not change."""
+        codes, offsets = np.empty_like(documents.codes), np.empty(len(documents.codes) + 1, np.int64)
+        count = _fold_and_cut(*documents, *self._tables, codes, offsets)
+        return Packed(codes, offsets[: count + 1])
+
+    def fold(self, texts: Packed) -> Packed:
+        return Packed(self.sentences(texts).codes, texts.offsets)
+
+    def pieces(self, documents: Packed) -> Pieces:
+        sentences = self.sentences(documents)
+        starts, ends = sentences.offsets[:-1], sentences.offsets[1:]
+        longest_whole = self.window + 2 * self.margin
+        if len(sentences.codes) <= longest_whole or (ends - starts).max() <= longest_whole:
+            return Pieces(sentences, starts, sentences.offsets)
+        counts = np.maximum(-((starts - ends + 2 * self.margin) // self.window), 1)
+        starts, ends, nth = starts.repeat(counts), ends.repeat(counts), ranges(0 * counts, counts)
+        origins = starts + nth * self.window
+        stops = np.minimum(origins + longest_whole, ends)
+        offsets = np.append(0, np.cumsum(stops - origins))
+        codes = np.empty(offsets[-1], np.uint32)
+        _copy_windows(sentences.codes, origins, offsets, codes)
+        return Pieces(Packed(codes, offsets), origins, np.append(origins + self.margin * (nth > 0), ends[-1]))
+
+
+@kernel
+def _fold_and_cut(codes: Ids, documents: Longs, table: Ids, marks: Ids, folded: Ids, offsets: Longs) -> int:
+    count = offsets[0] = 0
+    for document in range(len(documents) - 1):
+        ending = False
+        for t in range(np.uint64(documents[document]), np.uint64(documents[document + 1])):
+            code = codes[t]
+            folded[t] = table[code] if code < len(table) else code
+            mark = marks[min(code, np.uint32(len(marks) - 1))]
+            if ending and not mark:
+                count += 1
+                offsets[count] = t
+            ending = mark == _ENDS or (ending and mark == _TRAILS)
+        if documents[document + 1] > offsets[count]:
+            count += 1
+            offsets[count] = documents[document + 1]
+    return count
+
+
+@kernel
+def _copy_windows(codes: Ids, origins: Longs, offsets: Longs, windows: Ids) -> None:
+    for piece in range(len(origins)):
+        for t in range(offsets[piece], offsets[piece + 1]):
+            windows[t] = codes[origins[piece] + t - offsets[piece]]
+
+
+@kernel
+def stitch(offsets: Longs, origins: Longs, shares: Longs, spans: Longs, scores: Doubles) -> int:
+    """Move sorted spans [(start, end, label), count] from pieces to documents, in place. Return how many stay.
+
+    Of the copies that overlapping windows find, one stays. A span that runs into its window's edge is
+    continued by the next window's.
+    """
+    kept = piece = 0
+    edge = -1  # The end of the last span kept, if that is also the end of its piece.
+    for span in range(spans.shape[1]):
+        while spans[0, span] >= offsets[piece + 1]:
+            piece += 1
+        shift = origins[piece] - offsets[piece]
+        start, end, label = spans[0, span] + shift, spans[1, span] + shift, spans[2, span]
+        if start < edge < end and label == spans[2, kept - 1]:
+            spans[1, kept - 1] = end
+            if len(scores):
+                scores[kept - 1] = min(scores[kept - 1], scores[span])
+        elif shares[piece] <= start < shares[piece + 1] and (kept == 0 or start >= spans[1, kept - 1]):
+            spans[0, kept], spans[1, kept], spans[2, kept] = start, end, label
+            if len(scores):
+                scores[kept] = scores[span]
+            kept += 1
+        else:
+            continue
+        edge = end if end == offsets[piece + 1] + shift else -1
+    return kept

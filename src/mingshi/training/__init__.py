@@ -1,0 +1,5 @@
+"""Recipes, and training by them."""
+
+from mingshi.training.run import train
+
+__all__ = ["train"]

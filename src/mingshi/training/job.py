@@ -1,0 +1,48 @@
+"""What a kind of model is given to train with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mingshi.document import Document
+from mingshi.scorer import Examples, Scorer
+from mingshi.text.cutting import Cutter
+from mingshi.text.lexicon import Lexicon
+
+Progress = Callable[[int, int], None]
+History = dict[str, list[float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    examples: Examples
+    cutter: Cutter
+    dev: Sequence[Document] | None
+    earlier: Scorer | None  # The model to train on from.
+    lexicon: Lexicon | None  # The user's word list, folded, with its labels as kinds.
+    checkpoint: Path | None  # Where a long run may keep its state, to resume from. It removes it when done.
+    seed: int
+    threads: int | None
+    progress: Progress | None  # Takes the steps done and the most there can be.
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """The settings of one kind of model, and the way to train it."""
+
+    def prepare(self, documents: list[Document]) -> list[Document]:
+        """The documents as this model should learn from them, and be scored on them."""
+        return documents
+
+    def hold_out(self, documents: list[Document], seed: int) -> tuple[list[Document], list[Document] | None]:
+        """Training and dev documents, for when no dev set is given."""
+        return documents, None
+
+    def summary(self) -> dict[str, Any]:
+        """The settings as the model's card records them."""
+        return msgspec.structs.asdict(self)
+
+    def train(self, job: Job) -> tuple[Scorer, History]:
+        raise NotImplementedError
