@@ -3,7 +3,8 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 # Control codes and direction overrides would act on a terminal; surrogates cannot be printed at all.
@@ -54,3 +55,15 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def describe(error: OSError, action: str, path: str | os.PathLike[str]) -> str:
     return f"{path}: cannot be {action}: {error.strerror or error}."
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around imports: turn a missing optional package into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MingshiError(
+            f"this needs {error.name}, which comes with mingshi's {extra} extra. "
+            f'In your clone of mingshi, run: pip install ".[{extra}]"'
+        ) from error
