@@ -1,0 +1,22 @@
+"""Entities in colour, for a person at a terminal."""
+
+import os
+from collections.abc import Sequence
+
+from mingshi.document import Document
+from mingshi.errors import printable
+
+_COLOURS = (36, 32, 33, 35, 34, 31, 96, 92, 93, 95, 94, 91)
+
+
+def highlighted(document: Document, labels: Sequence[str]) -> str:
+    """The text with each entity as [text LABEL], which can also be read without its colour."""
+    text, parts, done = document.text, [], 0
+    for entity in document.entities:
+        score = "" if entity.score is None else f" {entity.score:.2f}"
+        shown = printable(f"[{text[entity.start : entity.end]} {entity.label}{score}]")
+        if not os.environ.get("NO_COLOR"):
+            shown = f"\x1b[1;{_COLOURS[labels.index(entity.label) % len(_COLOURS)]}m{shown}\x1b[0m"
+        parts += [printable(text[done : entity.start]), shown]
+        done = entity.end
+    return "".join(parts) + printable(text[done:])
