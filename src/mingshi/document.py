@@ -1,10 +1,11 @@
 """The vocabulary of the package: a text, and the entities in it."""
 
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 
-from mingshi.errors import DataError, quote
+from mingshi.errors import DataError, printable, quote
 
 
 class Entity(msgspec.Struct, frozen=True, gc=False):
@@ -44,6 +45,40 @@ class Document(msgspec.Struct, gc=False):
         if self.meta:
             record["meta"] = self.meta
         return record
+
+    def _repr_html_(self) -> str:
+        """How Jupyter shows a document: its text, with the entities highlighted."""
+        from html import escape
+        from zlib import crc32
+
+        parts = []
+        for text, label, ending in highlight(self):
+            shown = escape(text) + "".join(_HTML_LABEL.format(escape(name)) for name in ending)
+            parts.append(_HTML_MARK.format(crc32(label.encode()) % 360, shown) if label else shown)
+        return _HTML_TEXT.format("".join(parts))
+
+
+# The classes stop Jupyter from reading what lies between two dollar signs as a formula.
+_HTML_TEXT = '<div class="tex2jax_ignore mathjax_ignore" style="white-space:pre-wrap;line-height:2">{}</div>'
+_HTML_MARK = '<mark style="background:hsla({},80%,55%,.35);color:inherit;padding:.15em">{}</mark>'
+_HTML_LABEL = '<b style="font-size:.65em;margin-left:.4em;user-select:none">{}</b>'
+
+
+def highlight(document: Document) -> list[tuple[str, str, list[str]]]:
+    """Cut the text at every entity's edges, for display.
+
+    Each piece comes with the label of the innermost entity around it, or "", and the labels that end with it.
+    """
+    text, waiting = document.text, sorted(document.entities, key=lambda e: (-e.start, e.end))
+    cuts = sorted({0, len(text), *(edge for e in waiting for edge in (e.start, e.end))})
+    pieces, around = [], []
+    for start, end in pairwise(cuts):
+        while waiting and waiting[-1].start <= start:
+            around.append(waiting.pop())
+        ending = [printable(e.label) for e in reversed(around) if e.end == end]
+        pieces.append((printable(text[start:end]), printable(around[-1].label) if around else "", ending))
+        around = [e for e in around if e.end > end]
+    return pieces
 
 
 def locate(document: Document, index: int) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Self
 
 from mingshi.document import Document, check_document, locate
 from mingshi.errors import DataError, quote
@@ -43,6 +43,12 @@ class Scores(Counts):
 
     by_label: dict[str, Counts]
 
+    @classmethod
+    def of(cls, correct: Counter[str], predicted: Counter[str], gold: Counter[str]) -> Self:
+        """From the three counts of each label."""
+        by_label = {k: Counts(correct[k], predicted[k], gold[k]) for k in sorted(gold | predicted)}
+        return cls(correct.total(), predicted.total(), gold.total(), by_label)
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"by_label": {k: v.to_dict() for k, v in self.by_label.items()}}
 
@@ -62,8 +68,7 @@ def evaluate(gold: Iterable[Document], predictions: Iterable[Document]) -> Score
         for span in found:
             predicted[span[2]] += 1
             correct[span[2]] += span in wanted
-    by_label = {k: Counts(correct[k], predicted[k], expected[k]) for k in sorted(expected | predicted)}
-    return Scores(correct.total(), predicted.total(), expected.total(), by_label)
+    return Scores.of(correct, predicted, expected)
 
 
 def judged_spans(truth: Document, guess: Document) -> tuple[set[Span], set[Span]]:
@@ -80,7 +85,7 @@ def paired(gold: Iterable[Document], predictions: Iterable[Document]) -> Iterato
     for index, (truth, guess) in enumerate(zip_longest(gold, predictions)):
         if truth is None or guess is None:
             shorter, longer = ("gold", "predictions") if truth is None else ("predictions", "gold")
-            extra = check_document(truth or guess, index)
+            extra = check_document(guess if truth is None else truth, index)
             raise DataError(
                 f"{locate(extra, index)}, {quote(extra.text)}, is in the {longer} but not in the {shorter}, "
                 f"which stop after {index}. Give one prediction for each gold document."
@@ -88,7 +93,7 @@ def paired(gold: Iterable[Document], predictions: Iterable[Document]) -> Iterato
         if check_document(truth, index).text != check_document(guess, index).text:
             at = next(i for i, (a, b) in enumerate(zip_longest(truth.text, guess.text)) if a != b)
             raise DataError(
-                f"{locate(truth, index)}: from character {at} the gold reads {quote(truth.text[at:])} and the "
-                f"prediction {quote(guess.text[at:])}. Both must hold the same texts in the same order."
+                f"{locate(truth, index)}: from character {at} the gold reads {quote(truth.text[at:])} and "
+                f"the prediction {quote(guess.text[at:])}. Both must hold the same texts in the same order."
             )
         yield truth, guess
