@@ -1,0 +1,1 @@
+"""Networks: trained in PyTorch, served by ONNX Runtime. `scorer`, `inputs` and `layout` need no PyTorch."""

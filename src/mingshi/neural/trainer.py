@@ -1,0 +1,138 @@
+"""The one training loop of every network."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from mingshi.compute.jit import Ints, Longs
+from mingshi.errors import SettingError
+from mingshi.neural.checkpoint import Checkpoint
+from mingshi.neural.layout import take_sentences
+from mingshi.neural.network import Network
+from mingshi.text.packed import Packed
+
+_MIN_STEPS_PER_EPOCH = 40  # A small corpus gets smaller batches, or it would end its epochs untaught.
+_MAX_CELLS_PER_BATCH = 1 << 14
+_LENGTH_JITTER = 0.1
+_MAX_GRADIENT_NORM = 5.0
+_STEPS_PER_AVERAGE = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    epochs: int
+    patience: int
+    batch_size: int
+    learning_rate: float
+    embedding_rate: float
+    averaging: float  # The share of the steps so far that the averaged weights reach back over.
+    seed: int
+
+
+def batches_by_length(lengths: Longs, size: int, random: np.random.Generator) -> list[Longs]:
+    """Sentences of about one length, in other company and another order on each call."""
+    size = max(min(size, len(lengths) // _MIN_STEPS_PER_EPOCH), 1)
+    order = np.argsort(-lengths * random.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(lengths)))
+    batches, start = [], 0
+    while start < len(order):
+        count = max(min(size, _MAX_CELLS_PER_BATCH // int(lengths[order[start]])), 1)
+        batches.append(order[start : start + count])
+        start += count
+    return [batches[index] for index in random.permutation(len(batches))]
+
+
+class Trainer:
+    """Adam, with a running average of the weights. It is the average that is judged and kept."""
+
+    def __init__(self, network: Network, text: Packed, gold: Ints, schedule: Schedule) -> None:
+        self.network, self.text, self.gold, self.schedule = network, text, gold, schedule
+        self.history: dict[str, list[float]] = {"loss": []}
+        self.steps = 0
+        self.average = copy.deepcopy(network, {id(network.inputs): network.inputs})
+        self.best = copy.deepcopy(network.state_dict())
+        tables = network.tables.values()
+        in_tables = {id(table.weight) for table in tables}
+        self._body = [weight for weight in network.parameters() if id(weight) not in in_tables]
+        small = [table.weight for table in tables if not table.sparse]
+        groups: list[dict[str, Any]] = [
+            {"params": self._body},
+            {"params": small, "lr": schedule.embedding_rate},
+        ]
+        self._optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.Adam(groups, schedule.learning_rate, fused=True)
+        ]
+        if large := [table.weight for table in tables if table.sparse]:
+            self._optimisers.append(torch.optim.SparseAdam(large, schedule.embedding_rate))
+        self._parts: list[Any] = [network, self.average, *self._optimisers]
+
+    def fit(
+        self,
+        judge: Callable[[Network], float] | None,
+        checkpoint: Checkpoint | None,
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        """Leave in the network the epoch that `judge` scores highest, or with no judge the last."""
+        if checkpoint and (state := checkpoint.load()):
+            self._resume(state)
+        while not self._finished():
+            self.run_epoch()
+            if judge:
+                self.history.setdefault("dev_f1", []).append(judge(self.average))
+            scores = self.history.get("dev_f1", [0.0])
+            if scores[-1] == max(scores):
+                self.best = copy.deepcopy(self.average.state_dict())
+            if checkpoint:
+                checkpoint.save(self._state())
+            if progress:
+                progress(len(self.history["loss"]), self.schedule.epochs)
+        self.network.load_state_dict(self.best)
+
+    def run_epoch(self) -> None:
+        # Each epoch has its own seed, so a checkpoint needs no generator's state.
+        random = np.random.default_rng([self.schedule.seed, len(self.history["loss"])])
+        torch.manual_seed(int(random.integers(1 << 62)))
+        self.network.train()
+        batches = batches_by_length(np.diff(self.text.offsets), self.schedule.batch_size, random)
+        loss = sum(map(self._step, batches))
+        self.history["loss"].append(loss / (len(self.text.offsets) - 1))
+
+    def _step(self, sentences: Longs) -> float:
+        batch, positions = take_sentences(self.text, sentences)
+        scores = self.network(self.network.inputs.feed(batch))
+        if not math.isfinite(scores.detach().sum()):
+            raise SettingError("training has diverged. Set a lower learning_rate.")
+        loss = self.network.head.loss(scores, batch.offsets, self.gold[positions])
+        torch.autograd.backward(loss / len(sentences))
+        torch.nn.utils.clip_grad_norm_(self._body, _MAX_GRADIENT_NORM, foreach=True)
+        for optimiser in self._optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
+        self.steps += 1
+        if self.steps % _STEPS_PER_AVERAGE == 0:
+            self._update_average()
+        return loss.item()
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        share = _STEPS_PER_AVERAGE / max(self.schedule.averaging * self.steps, _STEPS_PER_AVERAGE)
+        for mean, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
+            mean.lerp_(weight, share)
+
+    def _finished(self) -> bool:
+        scores = self.history.get("dev_f1", [])
+        stalled = any(scores) and len(scores) - 1 - scores.index(max(scores)) >= self.schedule.patience
+        return stalled or len(self.history["loss"]) >= self.schedule.epochs
+
+    def _state(self) -> dict[str, Any]:
+        parts = [part.state_dict() for part in self._parts]
+        return {"parts": parts, "best": self.best, "history": self.history, "steps": self.steps}
+
+    def _resume(self, state: dict[str, Any]) -> None:
+        for part, saved in zip(self._parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
+        self.best, self.history, self.steps = state["best"], state["history"], state["steps"]
