@@ -100,9 +100,16 @@ def ids(arrays: Arrays, name: str, below: int = 1 << 32) -> NDArray[np.uint32]:
     return array.astype(np.uint32)
 
 
+def halved(array: NDArray[np.float32]) -> NDArray[Any]:
+    """Floats in 16 bits, if that loses nothing."""
+    half = np.clip(array, -6e4, 6e4).astype(np.float16)
+    return half if (half == array).all() else array
+
+
 def floats(arrays: Arrays, name: str, *shape: int) -> NDArray[np.float32]:
-    array = arrays[name]
-    require(array.shape == shape and array.dtype == np.float32 and (abs(array) < 1e20).all(), name)
+    require(arrays[name].shape == shape and arrays[name].dtype in (np.float16, np.float32), name)
+    array = arrays[name].astype(np.float32, copy=False)
+    require((abs(array) < 1e20).all(), name)
     return array
 
 

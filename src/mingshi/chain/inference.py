@@ -81,6 +81,12 @@ class Trellis:
             self.extra = aligned(positions, tiled * tiled, zero=True)
             self.extra.reshape(positions, tiled, tiled)[:, :tags, :tags] = extra
 
+    def rescored(self, scores: Floats) -> "Trellis":
+        """The same sentences and transitions under other tag scores."""
+        other = Trellis(scores, self.sentences, self.transitions, threads=self.threads)
+        other.extra = self.extra
+        return other
+
     def viterbi(self) -> Ints:
         """The best tag for each position. Ties go to the lowest index."""
         return self._decode(None)

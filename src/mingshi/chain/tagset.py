@@ -53,10 +53,25 @@ class Tagset:
         inside = np.outer(leaves_open, continues) & (label[:, None] == label)
         return np.asarray(inside | np.outer(~leaves_open, ~continues))
 
+    @cached_property
+    def _tag_of(self) -> Ints:
+        """[role, label], with -1 for a tag that is missing, and a last column for labels that are."""
+        tag_of = np.full((len(ROLES), len(self.labels) + 1), -1, np.int32)
+        tag_of[self.role_of[1:], self.label_of[1:]] = np.arange(1, len(self))
+        return tag_of
+
+    def can_encode(self, spans: Spans) -> Bools:
+        has, lengths = (
+            self._tag_of[:, np.minimum(spans.labels, len(self.labels))] >= 0,
+            spans.ends - spans.starts,
+        )
+        return np.where(
+            lengths < 2, has[SINGLE] & (lengths == 1), has[BEGIN] & has[END] & (has[MIDDLE] | (lengths == 2))
+        )
+
     def encode(self, spans: Spans, positions: int) -> Ints:
         """The tag of each position, for spans that do not overlap."""
-        tag_of = np.full((len(ROLES), len(self.labels)), -1, np.int32)
-        tag_of[self.role_of[1:], self.label_of[1:]] = np.arange(1, len(self))
+        tag_of = self._tag_of
         starts, ends, labels = spans
         path, lengths = np.zeros(positions, np.int32), ends - starts
         inside = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)

@@ -156,10 +156,19 @@ def _maximum(builder: Any, a: Any, b: Any) -> Any:
     return _if_greater(builder, a, b, a, b)
 
 
+def _call(builder: Any, name: str, *operands: Any) -> Any:
+    result = operands[0].type
+    kind = ir.FunctionType(result, [result] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{result.count}f32")
+    return builder.call(function, operands)
+
+
 def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    kind = ir.FunctionType(a.type, [a.type] * 3)
-    fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{a.type.count}f32")
-    return builder.call(fused, [a, b, c])
+    return _call(builder, "fmuladd", a, b, c)
+
+
+def _sqrt(builder: Any, x: Any) -> Any:
+    return _call(builder, "sqrt", x)
 
 
 def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
@@ -200,6 +209,7 @@ tile = _define(_same, TILE * LANES)
 if_greater = _define(_if_greater)  # if_greater(a, b, then, otherwise)
 maximum = _define(_maximum)  # The second operand wins a tie or a NaN.
 fma = _define(_fma)
+sqrt = _define(_sqrt)
 exp = _define(_exp)
 log = _define(_log)
 

@@ -38,8 +38,10 @@ class Team:
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         if self.size == 1 or len(jobs) < 2:
             return [work(job) for job in jobs]
-        others = [self._helpers.submit(work, job) for job in jobs[1:]]
-        return [work(jobs[0]), *(future.result() for future in others)]
+        hands = [jobs[hand :: self.size] for hand in range(min(self.size, len(jobs)))]
+        others = [self._helpers.submit(list, map(work, hand)) for hand in hands[1:]]
+        results = [list(map(work, hands[0])), *(future.result() for future in others)]
+        return [results[index % self.size][index // self.size] for index in range(len(jobs))]
 
 
 def map_ahead(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from mingshi.archive import Arrays
 from mingshi.compute.jit import Ids, Longs
+from mingshi.text.lexicon import Lexicon
 from mingshi.text.packed import Packed
 
 
@@ -19,6 +20,7 @@ class Rows(NamedTuple):
 class Columns(Protocol):
     kind: ClassVar[str]
     names: ClassVar[tuple[str, ...]]
+    listed: Lexicon | None  # The user's word list, which the column "listed" reads.
 
     def rows(self, batch: Packed, wanted: Set[int], cuts: Longs | None = None) -> Rows:
         """The table of a batch. Only the `wanted` columns need be filled in."""

@@ -58,16 +58,20 @@ class FeatureIndex:
         )
 
     def union(self, other: Self) -> tuple[Self, Longs, Longs]:
-        """The features of two indexes of the same templates, and the new ids of this one's and of the other's."""
-        values, ours, theirs, count = [], [np.empty(0, np.int64)], [np.empty(0, np.int64)], np.int64(0)
-        for own, added in zip(self.values, other.values, strict=True):
-            both = np.concatenate([own, added])
-            numbers, firsts = number(_row_keys(both, 0))
-            values.append(both[firsts])
-            ours.append(count + numbers[: len(own)])
-            theirs.append(count + numbers[len(own) :])
+        """The features of both indexes, and the new ids of this one's and of the other's."""
+        both, merged = self.templates + other.templates, {}
+        parts, ids = self.values + other.values, [np.empty(0, np.int64)] * len(both)
+        count = np.int64(0)
+        for template in dict.fromkeys(both):
+            twins = [index for index, twin in enumerate(both) if twin == template]
+            rows = np.concatenate([parts[index] for index in twins])
+            numbers, firsts = number(_row_keys(rows, 0))
+            for index in twins:
+                ids[index], numbers = count + numbers[: len(parts[index])], numbers[len(parts[index]) :]
+            merged[template] = rows[firsts]
             count += len(firsts)
-        return type(self)(self.templates, values), np.concatenate(ours), np.concatenate(theirs)
+        every = np.concatenate([np.empty(0, np.int64), *ids])
+        return type(self)(list(merged), list(merged.values())), every[: self.count], every[self.count :]
 
     def feature(self, feature: int) -> tuple[Template, list[int]]:
         index = int(np.searchsorted(self.firsts, feature, side="right")) - 1

@@ -17,10 +17,11 @@ from mingshi.linear.features import FeatureIndex
 from mingshi.linear.problem import SparseWeights, Weights
 from mingshi.linear.rows import Features, sum_rows
 from mingshi.linear.templates import Template, parse_templates
+from mingshi.linear.words import WordColumns
 from mingshi.scorer import Scored
 from mingshi.text.packed import Packed
 
-_COLUMN_KINDS: dict[str, type[Columns]] = {kind.kind: kind for kind in (CharacterColumns,)}
+_COLUMN_KINDS: dict[str, type[Columns]] = {kind.kind: kind for kind in (CharacterColumns, WordColumns)}
 
 
 class _Config(msgspec.Struct):
@@ -45,13 +46,8 @@ class LinearScorer:
     def __init__(
         self, tagset: Tagset, columns: Columns, states: FeatureIndex, edges: FeatureIndex, weights: Weights
     ) -> None:
-        self.tagset, self.columns, self.states, self.edges, self.weights = (
-            tagset,
-            columns,
-            states,
-            edges,
-            weights,
-        )
+        self.tagset, self.columns, self.weights = tagset, columns, weights
+        self.states, self.edges = states, edges
         self.transitions = Transitions(weights.transitions, tagset.legal)
         self.templates = states.templates + edges.templates
         self._wanted = wanted_columns(self.templates)
@@ -69,6 +65,27 @@ class LinearScorer:
             self.edges,
             self.weights._replace(states=sparse),
         )
+
+    def plus(self, earlier: Self) -> Self:
+        """This model with an earlier one's weights added, whose tags must be among its own."""
+        tag_of = np.array([self.tagset.tags.index(tag) for tag in earlier.tagset.tags], np.uint32)
+        states, ours, theirs = self.states.union(earlier.states)
+        own, added, count = self.weights.states, earlier.weights.states, len(self.tagset)
+        cells = np.concatenate(
+            [ours[own.features] * count + own.tags, theirs[added.features] * count + tag_of[added.tags]]
+        )
+        cells, places = np.unique(cells, return_inverse=True)
+        values = np.bincount(places, np.concatenate([own.values, added.values]), len(cells))
+        sparse = SparseWeights(
+            (cells // count).astype(np.uint32), (cells % count).astype(np.uint32), values.astype(np.float32)
+        )
+        edges, ours, theirs = self.edges.union(earlier.edges)
+        edge_values = np.zeros((edges.count, count, count), np.float32)
+        edge_values[ours] = self.weights.edges
+        edge_values[np.ix_(theirs, tag_of, tag_of)] += earlier.weights.edges
+        transitions, rimmed = self.weights.transitions.copy(), np.append(tag_of, count)
+        transitions[np.ix_(rimmed, rimmed)] += earlier.weights.transitions
+        return type(self)(self.tagset, self.columns, states, edges, Weights(sparse, transitions, edge_values))
 
     @cached_property
     def table(self) -> Floats:
@@ -102,7 +119,7 @@ class LinearScorer:
         arrays: archive.Arrays = {
             "sizes": archive.narrow(np.bincount(features, minlength=self.states.count)),
             "tags": archive.narrow(tags[order]),
-            "values": values[order],
+            "values": archive.halved(values[order]),
             "transitions": self.weights.transitions,
             "edge_values": self.weights.edges,
         }
@@ -120,9 +137,7 @@ class LinearScorer:
         tagset, count = Tagset(stored.tags), len(stored.tags)
         archive.require(tagset.tags == stored.tags, "tags")
         columns = _COLUMN_KINDS[stored.column_kind].restore(stored.columns, archive.unnest("columns", arrays))
-        of_states, of_edges = split_templates(
-            parse_templates("\n".join(stored.templates), len(columns.names))
-        )
+        of_states, of_edges = split_templates(parse_templates("\n".join(stored.templates), columns.names))
         states = FeatureIndex.restore(of_states, archive.unnest("states", arrays))
         edges = FeatureIndex.restore(of_edges, archive.unnest("edges", arrays))
         sizes, tags = archive.ids(arrays, "sizes"), archive.ids(arrays, "tags", count)

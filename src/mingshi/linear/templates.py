@@ -1,12 +1,13 @@
 """Feature templates in CRF++'s syntax, such as `U05:%x[-1,0]/%x[0,0]`."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from mingshi.errors import SettingError, quote
+from mingshi.errors import SettingError, quote, suggest
 
 MAX_REACH = 8
-_MACRO = re.compile(r"%x\[\s*([-+]?[0-9]{1,9})\s*,\s*([0-9]{1,9})\s*\]")
+_MACRO = re.compile(r"%x\[\s*([-+]?[0-9]{1,9})\s*,\s*([0-9]{1,9}|[a-z][a-z-]*)\s*\]")
 
 
 class Template(NamedTuple):
@@ -26,29 +27,32 @@ class Template(NamedTuple):
         return _MACRO.split(self.line)[::3]
 
 
-def parse_templates(text: str, columns: int, source: str = "the template") -> list[Template]:
-    """Read one template a line, skipping blank lines and comments."""
+def parse_templates(text: str, columns: Sequence[str], source: str = "the template") -> list[Template]:
+    """Read one template a line, skipping blank lines and comments. A column goes by its number or its name."""
     templates = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if not line or line.startswith("#"):
-            continue
-        template = Template(line, tuple((int(row), int(column)) for row, column in _MACRO.findall(line)))
-        if fault := _fault(template, columns):
-            raise SettingError(f"{source}, line {number}: {quote(line)} {fault}.")
-        templates.append(template)
+        if line and not line.startswith("#"):
+            try:
+                templates.append(_parse(line, columns))
+            except ValueError as fault:
+                raise SettingError(f"{source}, line {number}: {quote(line)} {fault}") from None
     if not templates:
         raise SettingError(f"{source}: holds no template. Write lines such as U00:%x[0,0].")
     return templates
 
 
-def _fault(template: Template, columns: int) -> str | None:
-    if template.line[0] not in "UB":
-        return "must start with U (one tag), B (a pair of tags) or # (a comment)"
-    if any("%" in literal for literal in template.literals):
-        return "has a broken macro. Write %x[row,column]"
-    for row, column in template.cells:
-        if abs(row) > MAX_REACH:
-            return f"reads row {row}. Rows run from -{MAX_REACH} to {MAX_REACH}"
-        if column >= columns:
-            return f"reads column {column}. Columns run from 0 to {columns - 1}"
-    return None
+def _parse(line: str, columns: Sequence[str]) -> Template:
+    if line[0] not in "UB":
+        raise ValueError("must start with U (one tag), B (a pair of tags) or # (a comment).")
+    if "%" in _MACRO.sub("", line):
+        raise ValueError("has a broken macro. Write %x[row,column].")
+    cells = []
+    for row, column in _MACRO.findall(line):
+        if abs(int(row)) > MAX_REACH:
+            raise ValueError(f"reads row {row}. Rows run from -{MAX_REACH} to {MAX_REACH}.")
+        if column.isdigit() and int(column) >= len(columns):
+            raise ValueError(f"reads column {column}. Columns run from 0 to {len(columns) - 1}.")
+        if not column.isdigit() and column not in columns:
+            raise ValueError(f"reads the unknown column {column}. {suggest(column, columns)}")
+        cells.append((int(row), int(column) if column.isdigit() else columns.index(column)))
+    return Template(line, tuple(cells))

@@ -1,39 +1,38 @@
-"""The one CRF trainer."""
+"""The one CRF trainer: a problem in, weights and the loss at each iteration out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from mingshi.compute.threads import Team
-from mingshi.linear.lbfgs import minimize
+from mingshi.linear.lbfgs import Iterate, minimize
 from mingshi.linear.objective import Objective
-from mingshi.linear.problem import Problem, Weights
+from mingshi.linear.problem import Weights
 
-_PATIENCE = 10
+
+def iterates(objective: Objective, team: Team, *, c1: float, c2: float, memory: int = 6) -> Iterator[Iterate]:
+    """Minimise the negative log-likelihood + c1·Σ|w| + c2·Σw², for as long as the caller goes on asking."""
+    scale = (objective.frequencies() + 1) ** -0.5  # Frequent features have the sharper curvature.
+    return minimize(objective, scale, c1=c1, c2=c2, team=team, memory=memory)
 
 
 def fit(
-    problem: Problem,
+    objective: Objective,
+    team: Team,
     *,
     c1: float,
     c2: float,
     iterations: int,
     tolerance: float,
-    threads: int | None = None,
+    period: int = 10,
+    memory: int = 6,
     progress: Callable[[int, int], None] | None = None,
 ) -> tuple[Weights, list[float]]:
-    """Minimise the negative log-likelihood + c1·Σ|w| + c2·Σw². Also return that objective at each iteration.
-
-    It stops early once ten iterations lower the objective by less than the share `tolerance`.
-    """
+    """Stop after `iterations`, or once `period` of them lower the objective by less than the share `tolerance`."""
     history: list[float] = []
-    with Team(threads) as team:
-        objective = Objective(problem, team)
-        del problem  # Its features now live in the objective's chunks.
-        scale = (objective.frequencies() + 1) ** -0.5  # Frequent features have the sharper curvature.
-        for iteration, (weights, value) in enumerate(minimize(objective, scale, c1=c1, c2=c2, team=team)):  # noqa: B007
-            history.append(value)
-            if progress:
-                progress(iteration, iterations)
-            settled = iteration >= _PATIENCE and history[-1 - _PATIENCE] - value <= tolerance * value
-            if settled or iteration == iterations:
-                break
-        return objective.unpack(weights), history
+    for iteration, latest in enumerate(iterates(objective, team, c1=c1, c2=c2, memory=memory)):
+        history.append(latest.objective)
+        if progress:
+            progress(iteration, iterations)
+        settled = 0 < period <= iteration and history[-1 - period] - history[-1] <= tolerance * history[-1]
+        if settled or iteration == iterations:
+            break
+    return objective.weights(latest.weights), history

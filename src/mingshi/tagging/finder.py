@@ -1,21 +1,23 @@
 """The road from packed documents to entities, all in arrays: cut, score, decode, and map back."""
 
+import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mingshi.chain import Spans, Tagset, Trellis
-from mingshi.chain.tagset import MIDDLE, OUTSIDE
-from mingshi.compute.jit import Doubles, Floats, Ids, Longs, kernel
+from mingshi.compute.jit import Doubles, Longs
 from mingshi.compute.simd import padded
 from mingshi.compute.threads import map_ahead
+from mingshi.tagging.decoding import CUTS_A_WORD, FORCED, Decoding
 from mingshi.tagging.model import Model
 from mingshi.text.cutting import Pieces, stitch
-from mingshi.text.folding import SPACE
-from mingshi.text.packed import Packed, runs_of_about
+from mingshi.text.lexicon import MAX_WORD_LENGTH, Lexicon
+from mingshi.text.packed import Packed, pack, runs_of_about
+from mingshi.text.spans import first_come
 
 _CELLS_AT_ONCE = 1 << 20
-_MIN_CHARACTERS_AT_ONCE = 1 << 13
+_CHARACTERS_AT_ONCE = 1 << 13, 1 << 15  # At least, and at most.
 
 
 class Found(NamedTuple):
@@ -33,54 +35,66 @@ class Found(NamedTuple):
 
 
 class Finder:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.tagset = model.scorer.tagset
-        self._at_once = max(_CELLS_AT_ONCE // padded(len(self.tagset)), _MIN_CHARACTERS_AT_ONCE)
-        self._rim_tags = rim_tags(self.tagset)
+    def __init__(self, model: Model, rules: Sequence[str | os.PathLike[str]]) -> None:
+        self.model, self.labels, self._rules = model, model.scorer.tagset.labels, None
+        blocked = model.blocked
+        if rules:
+            from mingshi.tagging.rules import Rules  # It brings in the file readers, which take time.
+
+            self._rules = Rules(rules, model.cutter, self.labels)
+            self.labels, blocked = self._rules.labels, [*blocked, *self._rules.blocked]
+        blocked = (
+            [word for word in model.cutter.fold(pack(blocked)).strings() if 0 < len(word) <= MAX_WORD_LENGTH]
+            if blocked
+            else []
+        )
+        self._blocked = Lexicon.from_kinds(dict.fromkeys(blocked, "")) if blocked else None
+        self._at_once = int(np.clip(_CELLS_AT_ONCE // padded(len(model.scorer.tagset)), *_CHARACTERS_AT_ONCE))
 
     def find(self, documents: Packed, with_scores: bool, threads: int) -> Found:
-        pieces = self.model.cutter.pieces(documents)
+        matches = self._matches(documents)
+        pieces = self.model.cutter.pieces(documents, matches)
+        matches = None if matches is None else pieces.place(matches)
         runs = list(runs_of_about(pieces.batch.offsets, self._at_once))
-        parts = list(
-            map_ahead(
-                lambda run: self._decode(pieces, *run, with_scores), runs, threads if len(runs) > 4 else 1
-            )
-        )
+        threads = threads if len(runs) > 4 else 1  # A usual batch is already one of several at work.
+        parts = list(map_ahead(lambda run: self._decode(pieces, *run, matches, with_scores), runs, threads))
         spans = np.concatenate([np.empty((3, 0), np.int64), *(part[0] for part in parts)], axis=1)
         scores = np.concatenate([np.empty(0), *(part[1] for part in parts)])
+        spans = np.ascontiguousarray(spans)
         count = stitch(pieces.batch.offsets, pieces.origins, pieces.shares, spans, scores)
         offsets = spans[0, :count].searchsorted(documents.offsets)
         starts, ends = spans[:2, :count] - documents.offsets[:-1].repeat(offsets[1:] - offsets[:-1])
-        return Found(offsets, starts, ends, spans[2, :count], scores[:count] if with_scores else None)
+        calibrated = self.model.calibration.apply(scores[:count]) if with_scores else None
+        return Found(offsets, starts, ends, spans[2, :count], calibrated)
 
-    def _decode(self, pieces: Pieces, first: int, stop: int, with_scores: bool) -> tuple[Longs, Doubles]:
-        """The spans of a run of pieces, as [(start, end, label), count] in `pieces.batch`, and their scores."""
-        batch = pieces.batch.part(first, stop)
-        scored = self.model.scorer.score(batch)
-        if scored.ranges is None:
-            forbid_on_blanks(batch.codes, self._rim_tags, scored.scores)
-        trellis = Trellis(
-            scored.scores, scored.offsets, self.model.scorer.transitions, extra=scored.extra, threads=1
+    def _matches(self, documents: Packed) -> Longs | None:
+        """The rules' matches in order, less those that are blocked or that overlap a stronger or longer one."""
+        if self._rules is None:
+            return None
+        matches = self._rules.matches(documents)
+        if self._blocked is not None:
+            listed = self._blocked.look_up(self.model.cutter.fold(documents).codes, *matches[:2].copy())
+            matches = matches[:, (listed == 0) | (matches[3] == FORCED)]
+        start, end, _, need = matches
+        kept = np.flatnonzero(
+            first_come(matches, np.lexsort((start, start - end, need == CUTS_A_WORD, need != FORCED)))
         )
-        path = trellis.viterbi()
-        spans = self.tagset.decode(path)
-        scores = trellis.span_probabilities(path, spans.starts, spans.ends) if with_scores else np.empty(0)
-        if scored.ranges is not None:
-            spans = Spans(scored.ranges[0, spans.starts], scored.ranges[1, spans.ends - 1], spans.labels)
-        found = np.array(spans)
-        found[:2] += pieces.batch.offsets[first]
-        return found, scores
+        return matches[:, kept[start[kept].argsort()]]
 
-
-def rim_tags(tagset: Tagset) -> Longs:
-    """The tags of an entity's first and last positions."""
-    return np.flatnonzero((tagset.role_of != OUTSIDE) & (tagset.role_of != MIDDLE))
-
-
-@kernel
-def forbid_on_blanks(codes: Ids, tags: Longs, scores: Floats) -> None:
-    for t in range(len(codes)):
-        if codes[t] == SPACE:
-            for tag in tags:
-                scores[t, tag] = -np.inf
+    def _decode(
+        self, pieces: Pieces, first: int, stop: int, matches: Longs | None, with_scores: bool
+    ) -> tuple[Longs, Doubles]:
+        """The spans of a run of pieces, in the positions of `pieces.batch`, and their scores."""
+        batch, (low, high) = pieces.batch.part(first, stop), pieces.batch.offsets[[first, stop]]
+        if matches is None:
+            decoding = Decoding(self.model.scorer, batch)
+        else:
+            own = matches[:, slice(*matches[0].searchsorted([low, high]))].copy()
+            own[:2] -= low
+            decoding = Decoding(self.model.scorer, batch, cuts=own[:2, own[3] == FORCED].ravel())
+            decoding.follow(own)
+        if self._blocked is not None:
+            decoding.block(self._blocked)
+        spans, scores = decoding.spans(with_scores)
+        spans[:2] += low
+        return spans, scores

@@ -1,6 +1,7 @@
 """A model: how it cuts text, how it scores it, and how it came to be."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +12,7 @@ import msgspec
 from mingshi import archive
 from mingshi.errors import ModelError, SettingError, quote
 from mingshi.scorer import Scorer
+from mingshi.tagging.calibration import Calibration
 from mingshi.text.cutting import Cutter
 
 BUILT_IN = Path(__file__).parents[1] / "data" / "default.mingshi"
@@ -41,6 +43,8 @@ class _Content(msgspec.Struct):
     cutter: Cutter
     kind: str
     scorer: msgspec.Raw
+    blocked: list[str]
+    calibration: Calibration
 
 
 @dataclass(frozen=True)
@@ -48,10 +52,15 @@ class Model:
     card: Card
     cutter: Cutter
     scorer: Scorer
+    blocked: Sequence[str] = ()  # Strings that are never entities.
+    calibration: Calibration = Calibration()  # noqa: RUF009 - it is frozen
 
     def to_bytes(self) -> bytes:
         config, arrays = self.scorer.dump()
-        content = _Content(self.card, self.cutter, self.scorer.kind, msgspec.Raw(msgspec.json.encode(config)))
+        raw = msgspec.Raw(msgspec.json.encode(config))
+        content = _Content(
+            self.card, self.cutter, self.scorer.kind, raw, list(self.blocked), self.calibration
+        )
         return archive.dumps(content, archive.nest("scorer", arrays))
 
     @classmethod
@@ -72,7 +81,7 @@ class Model:
             )
         except SettingError as error:
             raise ValueError(error) from error
-        return cls(content.card, content.cutter, scorer)
+        return cls(content.card, content.cutter, scorer, content.blocked, content.calibration)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).load, (self.to_bytes(),)

@@ -41,12 +41,12 @@ class Tagger:
         if not 0 <= min_score <= 1:
             raise SettingError(f"the minimum score is {min_score}. Give a probability, from 0 to 1.")
         self.model, self.threads, self.min_score = model, threads, min_score
-        self._finder = Finder(model)
+        self._finder = Finder(model, [rules] if isinstance(rules, str | os.PathLike) else list(rules))
         self._label_objects = np.array(self.labels, object)
 
     @property
     def labels(self) -> list[str]:
-        return list(self._finder.tagset.labels)
+        return list(self._finder.labels)
 
     def __repr__(self) -> str:
         return f"<Tagger {self.model.card.recipe}: {', '.join(self.labels)}>"

@@ -22,6 +22,20 @@ class Pieces(NamedTuple):
     origins: Longs  # Where each piece starts.
     shares: Longs  # Piece p answers for the entities that start in shares[p] : shares[p + 1].
 
+    def place(self, spans: Longs) -> Longs:
+        """Sorted spans [(start, end, ...), count] of the documents, in each piece that shows any part of them."""
+        stops = self.origins + np.diff(self.batch.offsets)
+        first, stop = spans[1].searchsorted(self.origins, side="right"), spans[0].searchsorted(stops)
+        piece, placed = (
+            np.arange(len(first)).repeat(stop - first),
+            np.ascontiguousarray(spans[:, ranges(first, stop)]),
+        )
+        placed[:2] = (
+            placed[:2].clip(self.origins[piece], stops[piece])
+            + (self.batch.offsets[:-1] - self.origins)[piece]
+        )
+        return placed
+
 
 class Cutter(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     """How a model wants its text. It is stored in the model, so that upgrades cannot change its answers."""
@@ -52,8 +66,12 @@ class Cutter(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True)
     def fold(self, texts: Packed) -> Packed:
         return Packed(self.sentences(texts).codes, texts.offsets)
 
-    def pieces(self, documents: Packed) -> Pieces:
+    def pieces(self, documents: Packed, whole: Longs | None = None) -> Pieces:
+        """No sentence ends inside one of the sorted spans `whole`."""
         sentences = self.sentences(documents)
+        if whole is not None:
+            outside = np.append(0, whole[1])[whole[0].searchsorted(sentences.offsets)] <= sentences.offsets
+            sentences = Packed(sentences.codes, sentences.offsets[outside])
         starts, ends = sentences.offsets[:-1], sentences.offsets[1:]
         longest_whole = self.window + 2 * self.margin
         if len(sentences.codes) <= longest_whole or (ends - starts).max() <= longest_whole:

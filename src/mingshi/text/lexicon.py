@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -41,6 +41,9 @@ class Lexicon:
             np.fromiter(map(ids.__getitem__, kinds.values()), np.uint32),
             list(ids),
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.words, self.counts, self.kinds, self.kind_names)  # Without the large table.
 
     def dump(self) -> archive.Arrays:
         names = pack(self.kind_names)
@@ -93,14 +96,26 @@ class Lexicon:
                 return Matches(*found[:, :count])
             room *= 4
 
+    def look_up(self, codes: Ids, starts: Longs, ends: Longs) -> Ids:
+        """For each codes[start:end], 1 + its index among the words, or 0."""
+        found = np.empty(len(starts), np.uint32)
+        _look_up(self._table, codes, starts, ends, found)
+        return found
+
+    def cover(self, batch: Packed) -> Ids:
+        """For each character, the kind of the longest word over it and its place in that word, or 0."""
+        cover = np.zeros(len(batch.codes), np.uint32)
+        _cover(*self.matches(batch), self.kinds, cover)
+        return cover
+
+    def show_cover(self, value: int) -> str:
+        return f"{self.kind_names[(value - 1) // 4]}:{'SBME'[(value - 1) % 4]}" if value else "none"
+
     def segment(self, batch: Packed, matches: Matches) -> Matches:
         """The words of the most probable path, in order. Unlisted ASCII letters and digits join up, as in jieba."""
         size = len(batch.codes)
-        chains, best, found = (
-            np.empty(size + len(matches.starts) + 1, np.uint32),
-            np.empty(size + 1),
-            np.empty((3, size), np.uint32),
-        )
+        chains = np.empty(size + len(matches.starts) + 1, np.uint32)
+        best, found = np.empty(size + 1), np.empty((3, size), np.uint32)
         count = _segment(*batch, *matches, self._log_probabilities, chains, best, found)
         return Matches(*found[:, :count])
 
@@ -127,6 +142,24 @@ def _list_prefixes(codes: Ids, offsets: Longs, keys: Keys, values: Ids) -> int:
                 keys[count], values[count] = key, 2 * (word + 1) if t + 1 == end else _GOES_ON
                 count += 1
     return count
+
+
+@kernel
+def _look_up(table: Keys, codes: Ids, starts: Longs, ends: Longs, found: Ids) -> None:
+    for index in range(len(starts)):
+        key = SEED
+        for t in range(starts[index], ends[index]):
+            key = extend(key, codes[t])
+        found[index] = table[slot_of(table, key), 1] >> np.uint64(1)
+
+
+@kernel
+def _cover(starts: Ids, lengths: Ids, words: Ids, kinds: Ids, cover: Ids) -> None:
+    for match in range(len(starts)):
+        start, end = np.int64(starts[match]), np.int64(starts[match] + lengths[match])
+        for t in range(start, end):
+            place = 0 if end - start == 1 else 2 - (t == start) + (t == end - 1)
+            cover[t] = 1 + 4 * kinds[words[match] - 1] + place
 
 
 @kernel

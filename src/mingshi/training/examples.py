@@ -9,17 +9,18 @@ from mingshi.compute.jit import Bools, Longs
 from mingshi.document import Document, locate
 from mingshi.errors import DataError, warn
 from mingshi.scorer import Examples
-from mingshi.text.cutting import SENTENCE_ENDS, Cutter
-from mingshi.text.folding import SPACE, standard_folding
+from mingshi.text.cutting import Cutter
+from mingshi.text.folding import SPACE
 from mingshi.text.packed import Packed, pack, ranges
+from mingshi.text.spans import first_come, trimmed
 
 MAX_LABELS = 250
 
 
-def fit_cutter(documents: Sequence[Document], earlier: Cutter | None = None) -> Cutter:
+def fit_cutter(documents: Sequence[Document], base: Cutter) -> Cutter:
     """A cutter that keeps entities like these whole: no mark inside one ends a sentence."""
     quotes = [document.text[e.start : e.end] for document in documents for e in document.entities]
-    base, inside = earlier or Cutter(standard_folding(), SENTENCE_ENDS), "".join(quotes)
+    inside = "".join(quotes)
     margin = min(max(base.margin, max(map(len, quotes), default=0) * 5 // 4), 1 << 16)
     ends = "".join(mark for mark in base.sentence_ends if mark not in inside)
     return Cutter(base.folding, ends, max(base.window, 8 * margin), margin)
@@ -50,35 +51,14 @@ def make_examples(documents: Sequence[Document], cutter: Cutter) -> Examples:
     blank = sentences.codes == SPACE
     edged = blank[spans[0]] | blank[spans[1] - 1]
     report(spans[0, edged], "entities trimmed of blanks at their edges")
-    spans = _trim(spans, blank) if edged.any() else spans
+    spans = trimmed(spans, blank) if edged.any() else spans
     spans = spans[:, np.lexsort((-spans[1], spans[0]))]
-    kept = _outermost(spans)
+    kept = first_come(spans, np.argsort(spans[0] - spans[1], kind="stable"))
     report(spans[0, ~kept], "entities left out of training because they overlap a longer one")
     used, numbers = np.unique(spans[2, kept], return_inverse=True)
     flat = Spans(spans[0, kept], spans[1, kept], numbers)
     batch = Packed(sentences.codes, _cut_between_entities(sentences.offsets, flat, cutter.window))
     return Examples(batch, [labels[index] for index in used], flat, _unknown(documents, packed.offsets, flat))
-
-
-def _trim(spans: Longs, blank: Bools) -> Longs:
-    solid = np.flatnonzero(~blank)
-    first, stop = solid.searchsorted(spans[:2])
-    some = first < stop
-    return np.array([solid[first[some]], solid[stop[some] - 1] + 1, spans[2, some]])
-
-
-def _outermost(spans: Longs) -> Bools:
-    """Of sorted spans that overlap, keep the longest, and of equals the first."""
-    kept = np.ones(spans.shape[1], np.bool_)
-    clashes = np.flatnonzero(spans[0, 1:] < np.maximum.accumulate(spans[1])[:-1])
-    if len(clashes):
-        involved = np.union1d(clashes, clashes + 1)
-        taken = np.zeros(spans[1].max(), np.bool_)
-        for index in involved[np.argsort(spans[0, involved] - spans[1, involved], kind="stable")]:
-            covered = taken[spans[0, index] : spans[1, index]]
-            kept[index] = not covered.any()
-            covered |= kept[index]
-    return kept
 
 
 def _cut_between_entities(offsets: Longs, spans: Spans, window: int) -> Longs:

@@ -13,4 +13,4 @@ class HmmSettings(Settings, frozen=True, kw_only=True):
     def train(self, job: Job) -> tuple[Scorer, History]:
         if job.earlier is not None:
             raise SettingError("an HMM cannot train on from another model. Train it on all the data at once.")
-        return count_hmm(job.examples, self.smoothing), {}
+        return count_hmm(job.examples, self.smoothing, job.lexicon), {}

@@ -10,6 +10,7 @@ import msgspec
 from mingshi.document import Document
 from mingshi.scorer import Examples, Scorer
 from mingshi.text.cutting import Cutter
+from mingshi.text.folding import standard_folding
 from mingshi.text.lexicon import Lexicon
 
 Progress = Callable[[int, int], None]
@@ -19,6 +20,7 @@ History = dict[str, list[float]]
 @dataclass(frozen=True, kw_only=True)
 class Job:
     examples: Examples
+    source: Path | None  # The file that they came from, if there is one.
     cutter: Cutter
     dev: Sequence[Document] | None
     earlier: Scorer | None  # The model to train on from.
@@ -31,6 +33,14 @@ class Job:
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """The settings of one kind of model, and the way to train it."""
+
+    def folding(self) -> dict[str, str]:
+        """How the model normalises characters."""
+        return standard_folding()
+
+    def blocked(self) -> list[str]:
+        """Strings that the model must never give as entities."""
+        return []
 
     def prepare(self, documents: list[Document]) -> list[Document]:
         """The documents as this model should learn from them, and be scored on them."""

@@ -1,7 +1,8 @@
 """`train`: documents and a recipe in, a tagger out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,62 +11,70 @@ import numpy as np
 from mingshi.compute.threads import thread_count
 from mingshi.document import Document, check_document
 from mingshi.errors import DataError, SettingError, quote, warn
-from mingshi.scores import evaluate
+from mingshi.scores import evaluate, judged_spans
 from mingshi.tagging import Tagger, load
+from mingshi.tagging.calibration import Calibration
 from mingshi.tagging.model import Card, Model
+from mingshi.text.cutting import Cutter
+from mingshi.text.lexicon import Lexicon
 from mingshi.training.examples import fit_cutter, make_examples
 from mingshi.training.job import Job, Progress
 from mingshi.training.settings import DEFAULT_RECIPE, load_settings
 
+StrPath = str | os.PathLike[str]
+
 
 def train(
     documents: Iterable[Document],
-    recipe: str | os.PathLike[str] = DEFAULT_RECIPE,
+    recipe: StrPath = DEFAULT_RECIPE,
     *,
     dev: Iterable[Document] | None = None,
     seed: int = 0,
-    start_from: Tagger | str | os.PathLike[str] | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
+    lexicon: StrPath | Mapping[str, str] | None = None,
+    start_from: Tagger | StrPath | None = None,
+    source: StrPath | None = None,
+    checkpoint: StrPath | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Tagger:
     """Train a model by a bundled recipe or a TOML file, with any of its `settings` replaced.
 
-    `start_from` is a model to go on training. `progress(done, total)` is called after each step.
+    dev: documents to score the model and calibrate its probabilities on.
+    lexicon: a word list, or words with their labels, whose matches become features.
+    start_from: a model to go on training.
+    source: the file that `documents` were read from. `crf-org` takes a six-column file's own columns from it.
+    checkpoint: a file in which a neural recipe keeps its state, and from which it resumes.
+    progress: called as `progress(done, total)` after each step.
     """
     chosen = load_settings(recipe, settings)
     thread_count(threads)
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 1 << 32:
         raise SettingError(f"the seed is {seed!r}. Give a whole number from 0 to {(1 << 32) - 1}.")
-    earlier = (
-        None
-        if start_from is None
-        else (start_from if isinstance(start_from, Tagger) else load(start_from)).model
-    )
+    earlier = start_from if start_from is None or isinstance(start_from, Tagger) else load(start_from)
     documents = chosen.prepare(_checked(documents))
     if dev is None:
         documents, dev = chosen.hold_out(documents, int(seed))
     else:
         dev = chosen.prepare(_checked(dev))
-    cutter = fit_cutter(documents, earlier.cutter if earlier else None)
+    cutter = fit_cutter(documents, earlier.model.cutter if earlier else Cutter(chosen.folding()))
     examples = make_examples(documents, cutter)
     if not examples.labels:
-        raise DataError(
-            f"none of the {len(documents):,} training documents has an entity, so there is nothing to learn."
-        )
-    _warn_of_unlearnable(dev or [], examples.labels + (earlier.scorer.tagset.labels if earlier else []))
+        raise DataError(f"none of the {len(documents):,} training documents has an entity to learn from.")
+    _warn_of_unlearnable(dev or [], examples.labels + (earlier.labels if earlier else []))
     job = Job(
         examples=examples,
+        source=None if source is None else Path(source),
         cutter=cutter,
         dev=dev,
-        earlier=earlier.scorer if earlier else None,
-        lexicon=None,
+        earlier=earlier.model.scorer if earlier else None,
+        lexicon=None if lexicon is None else _lexicon(lexicon, cutter),
         checkpoint=None if checkpoint is None else Path(checkpoint),
         seed=int(seed),
         threads=threads,
         progress=progress,
     )
+    blocked = list(dict.fromkeys([*(earlier.model.blocked if earlier else ()), *chosen.blocked()]))
     scorer, history = chosen.train(job)
     card = Card(
         recipe=Path(recipe).stem,
@@ -75,11 +84,10 @@ def train(
         characters=len(examples.batch.codes),
         entities=dict(zip(examples.labels, np.bincount(examples.spans.labels).tolist(), strict=True)),
         history=history,
+        notice=earlier.model.card.notice if earlier else "",
     )
-    tagger = Tagger(Model(card, cutter, scorer), threads=threads)
-    if dev:
-        card.dev = evaluate(dev, tagger.pipe(dev)).to_dict()
-    return tagger
+    model = Model(card, cutter, scorer, blocked)
+    return Tagger(_judged(model, dev, threads) if dev else model, threads=threads)
 
 
 def _checked(documents: Iterable[Document]) -> list[Document]:
@@ -90,6 +98,29 @@ def _checked(documents: Iterable[Document]) -> list[Document]:
 
 def _warn_of_unlearnable(dev: list[Document], labels: list[str]) -> None:
     if missing := {e.label for document in dev for e in document.entities}.difference(labels):
-        warn(
-            f"labels that are in dev but not in the training data, and will score 0: {', '.join(map(quote, sorted(missing)))}."
-        )
+        names = ", ".join(map(quote, sorted(missing)))
+        warn(f"labels that are in dev but not in the training data, and will score 0: {names}.")
+
+
+def _lexicon(source: StrPath | Mapping[str, str], cutter: Cutter) -> Lexicon:
+    from mingshi.tagging.word_list import WordList, read_word_list
+
+    if isinstance(source, str | os.PathLike):
+        return read_word_list(source).lexicon(cutter)
+    return WordList(
+        dict(source) if isinstance(source, Mapping) else dict.fromkeys(source, ""), set()
+    ).lexicon(cutter)
+
+
+def _judged(model: Model, dev: list[Document], threads: int | None) -> Model:
+    """The model with its dev scores on its card, and its probabilities calibrated on dev."""
+    predictions = list(Tagger(model, threads=threads).pipe(dev, scores=True))
+    model.card.dev = evaluate(dev, predictions).to_dict()
+    scores, right = [], []
+    for truth, guess in zip(dev, predictions, strict=True):
+        wanted, found = judged_spans(truth, guess)
+        for e in guess.entities:
+            if (e.start, e.end, e.label) in found:
+                scores.append(e.score)
+                right.append((e.start, e.end, e.label) in wanted)
+    return replace(model, calibration=Calibration.fit(np.array(scores, float), np.array(right, bool)))

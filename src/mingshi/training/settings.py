@@ -20,6 +20,7 @@ _BUNDLED = Path(__file__).parent / "recipes"
 _MODELS = {
     "hmm": ("mingshi.training.hmm", "HmmSettings"),
     "crf": ("mingshi.training.crf", "CrfSettings"),
+    "word-crf": ("mingshi.training.word_crf", "WordCrfSettings"),
     "neural": ("mingshi.training.neural", "NeuralSettings"),
 }
 
@@ -63,6 +64,8 @@ def _plain(value: Any) -> Any:
     """Paths and NumPy scalars, as the plain values that they stand for."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, list | tuple | set):
+        return [_plain(part) for part in (sorted(value) if isinstance(value, set) else value)]
     return value.tolist() if hasattr(value, "tolist") else value
 
 

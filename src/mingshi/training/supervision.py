@@ -1,0 +1,73 @@
+"""What a CRF is told about each position: its tag, the tags it may have, or what an earlier model thought."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mingshi.chain import Spans, Tagset
+from mingshi.chain.tagset import BEGIN, SINGLE
+from mingshi.compute.jit import Bools, Floats, Ints
+from mingshi.linear.columns import Rows
+from mingshi.linear.problem import Prior
+from mingshi.linear.scorer import LinearScorer
+
+
+class Costs(NamedTuple):
+    """The margins by which the gold tag should beat O, another entity tag, and (where it is O) any entity tag."""
+
+    missed: float
+    wrong: float
+    spurious: float
+
+
+def supervise(
+    tagset: Tagset,
+    labels: Sequence[str],
+    spans: Spans,
+    unknown: Bools | None,
+    positions: int,
+    costs: Costs,
+    unlabelled_share: float,
+) -> tuple[Ints, Floats | None, Floats | None]:
+    """A `Problem`'s gold, choices and costs. `labels` are those that the training data marks."""
+    tags, own = len(tagset), np.array([tagset.labels.index(label) for label in labels])
+    gold = tagset.encode(spans._replace(labels=own[spans.labels]), positions)
+    margins = np.full((tags + 2, tags), costs.wrong, np.float32)
+    margins[0], margins[:, 0] = costs.spurious, costs.missed
+    np.fill_diagonal(margins, 0)
+    # The data says nothing of a label that it never uses, so an earlier model's is not unlearnt.
+    unsaid = ~np.isin(tagset.label_of, own)
+    if unknown is None and not unsaid[1:].any():
+        return gold, None, margins if any(costs) else None
+    choices = np.array([np.where(unsaid, 0, -np.inf), np.zeros(tags)], np.float32)
+    margins[tags], margins[tags + 1] = np.where(unsaid, 0, costs.spurious), 0
+    outside = gold == 0
+    if unsaid[1:].any():
+        gold[outside] = tags
+    if unknown is not None:
+        gold[unknown] = tags + 1
+        # With no text known to be outside, entities everywhere would fit the labels. What rules that out is
+        # that an entity had its chance to be labelled: the more is unknown, the more each unlabelled one costs.
+        doubt = unknown.sum() / outside.sum()
+        opens = np.isin(tagset.role_of, (BEGIN, SINGLE)) & ~unsaid
+        choices[1, opens] = np.log(1 - doubt * (1 - unlabelled_share))
+        margins *= 1 - doubt
+    return gold, choices, margins if any(costs) else None
+
+
+def prior_from(earlier: LinearScorer, rows: Rows, tagset: Tagset, factor: float) -> Prior:
+    """`factor` times the earlier model's scores, in a tag set that holds its own."""
+    scored, tags = earlier.score_rows(rows), len(tagset)
+    tag_of = [tagset.tags.index(tag) for tag in earlier.tagset.tags]
+    scores, transitions = (
+        np.zeros((len(scored.scores), tags), np.float32),
+        np.zeros(tagset.legal.shape, np.float32),
+    )
+    scores[:, tag_of] = factor * scored.scores[:, : len(tag_of)]
+    transitions[np.ix_([*tag_of, tags], [*tag_of, tags])] = factor * earlier.weights.transitions
+    extra = None
+    if scored.extra is not None:
+        extra = np.zeros((len(scores), tags, tags), np.float32)
+        extra[np.ix_(range(len(scores)), tag_of, tag_of)] = factor * scored.extra
+    return Prior(scores, transitions, extra)
