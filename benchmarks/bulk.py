@@ -41,7 +41,8 @@ def draw(sentences: list[str], characters: int, each: int) -> list[str]:
 def write(texts: list[str], stem: Path) -> None:
     records = ({"id": number, "text": text} for number, text in enumerate(texts))
     stem.with_suffix(".jsonl").write_bytes(msgspec.json.Encoder().encode_lines(records))
-    pq.write_table(pa.table({"id": range(len(texts)), "text": texts}), stem.with_suffix(".parquet"))
+    table = pa.table({"id": range(len(texts)), "text": texts})
+    pq.write_table(table, stem.with_suffix(".parquet"), use_dictionary=False)  # Real texts do not repeat.
 
 
 def command(source: Path) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
     python benchmarks/serving.py [--seconds 5] [--rounds 3]
 
-The empty route is an async GET with no arguments and no body, under the same Uvicorn settings.
+The empty route is an async GET with no arguments and no body, under the same FastAPI and Uvicorn settings.
 """
 
 import argparse
@@ -26,7 +26,7 @@ EMPTY = """
 import sys
 from fastapi import FastAPI, Response
 from mingshi.server import serve
-app = FastAPI()
+app = FastAPI(telemetry={"tracing": False, "metrics": False, "logs": False})
 @app.get("/empty")
 async def empty():
     return Response()

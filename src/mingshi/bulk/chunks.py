@@ -1,6 +1,7 @@
 """Stretches of input. A reader cuts them cheaply; workers then parse them into records, side by side."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -29,7 +30,12 @@ class _Plain(msgspec.Struct, gc=False):
     entities: msgspec.UnsetType = msgspec.UNSET
 
 
-_plain, _string = msgspec.json.Decoder(_Plain), msgspec.json.Decoder(str)
+class _Bare(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    text: str
+    id: int | str | None = None
+
+
+_plain, _bare, _string = (msgspec.json.Decoder(kind) for kind in (_Plain, _Bare, str))
 # Values stay as they were written, so that no number is rounded on its way through.
 raw_records = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -165,10 +171,10 @@ def _plain_texts(data: bytes) -> list[str] | None:
     starts = np.append(0, ends[:-1] + 1)
     if not data or (octets[starts] != ord("{")).any() or (octets[ends - 1] != ord("}")).any():
         return None
-    try:
-        records = _plain.decode_lines(data)
-    except _MISREAD:
-        return None
-    # The decoder passes over the other fields without looking at their bytes.
-    sound = len(records) == len(ends) and is_utf8(data)
-    return list(map(attrgetter("text"), records)) if sound else None
+    for decoder in (_bare, _plain):
+        with suppress(*_MISREAD):
+            records = decoder.decode_lines(data)
+            # A decoder passes over the fields that it does not know without checking their bytes.
+            if len(records) == len(ends) and (decoder is _bare or is_utf8(data)):
+                return list(map(attrgetter("text"), records))
+    return None

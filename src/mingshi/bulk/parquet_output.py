@@ -96,6 +96,7 @@ class ParquetOutput(Output):
         pq.write_table(
             table,
             file,
+            compression="zstd",
             use_dictionary=[*(name for name in others if name != "id"), f"{inside}label"],
             write_statistics=others,
             write_page_index=False,  # It would hold places in the file.

@@ -133,6 +133,10 @@ class _Journal(Sink):
     def _save(self, checkpoint: bytes) -> None:
         for file in self._files:
             os.fsync(file.fileno())
+        if hasattr(
+            os, "posix_fadvise"
+        ):  # Writing is faster into the same few pages of cache than into new ones.
+            os.posix_fadvise(self._data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         with replacing(self.folder / "checkpoint") as scratch:
             scratch.write_bytes(checkpoint)
 

@@ -6,7 +6,6 @@ import logging
 import re
 import time
 import traceback
-from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
 
 from mingshi.errors import SettingError
 from mingshi.server import messages
@@ -31,8 +31,13 @@ _log = logging.getLogger("mingshi.server")
 class _DirectRoute(APIRoute):
     """Hands the request straight to its function. Solving its dependencies would cost more than tagging."""
 
-    def get_route_handler(self) -> Callable[[Request], Any]:
-        return self.endpoint
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.app = self._call
+
+    async def _call(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
 
 
 class _Service:
@@ -87,8 +92,14 @@ def create_app(
     if api_key is not None and not re.fullmatch("[!-~]+", api_key):
         raise SettingError("the API key is empty, or has spaces or characters outside ASCII. Choose another.")
     service = _Service(tagger, api_key, max_body, max_waiting)
-    # FastAPI's own documentation pages load their scripts from another host.
-    app = FastAPI(title="mingshi", version=version("mingshi"), docs_url=None, redoc_url=None)
+    # FastAPI's documentation pages load scripts from another host, and its telemetry can export requests.
+    app = FastAPI(
+        title="mingshi",
+        version=version("mingshi"),
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
     app.router.route_class = _DirectRoute
     plain: dict[str, Any] = {
         "response_class": Response,

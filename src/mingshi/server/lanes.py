@@ -9,20 +9,22 @@ import copy
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import islice
 
 import msgspec
 
+from mingshi.bulk.transcode import with_entities
 from mingshi.compute.threads import thread_count
-from mingshi.server.messages import Question
+from mingshi.server.messages import Question, Text
 from mingshi.tagging import Tagger
+from mingshi.text.packed import pack
 
 _SAMPLE = "柳知远在杭州加入了青禾科技，任总监。"
 _SHORT_SECONDS = 0.005  # A request that takes the model longer is a long one,
 _SHORT_BYTES = (1 << 10, 1 << 14)  # within these bounds on its body.
 _INLINE_SECONDS = 0.003  # Less work than this is done on the event loop: handing it to a thread costs more.
 _MAX_BATCH = 256
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 _Waiting = tuple[Question, int, asyncio.Future[bytes]]
 
@@ -70,19 +72,27 @@ class Lanes:
 
 
 def _answers(tagger: Tagger, questions: Sequence[Question]) -> list[bytes]:
-    inputs, answers = [question.inputs() for question in questions], [b""] * len(questions)
+    asked, answers = [question.records() for question in questions], [b""] * len(questions)
     for scores in {question.scores for question in questions}:
         chosen = [index for index, question in enumerate(questions) if question.scores == scores]
-        documents = tagger.pipe(chain.from_iterable(map(inputs.__getitem__, chosen)), scores=scores)
+        documents = iter(_tagged(tagger, [record for index in chosen for record in asked[index]], scores))
         for index in chosen:
-            answers[index] = _encode(questions[index].answer(list(islice(documents, len(inputs[index])))))
+            answers[index] = questions[index].answer(list(islice(documents, len(asked[index]))))
     return answers
+
+
+def _tagged(tagger: Tagger, records: list[Text], scores: bool) -> list[bytes]:
+    """Each record's JSON with its entities. Kernels make it, so the event loop does not wait for the GIL."""
+    texts = pack([record.text for record in records])
+    found = tagger.find(texts, scores=scores)
+    lines = with_entities(_encode_lines(records), texts, found, tagger.labels, per_entity=False)
+    return [lines[:-1].tobytes()] if len(records) == 1 else lines.tobytes().split(b"\n")
 
 
 def _warm_up(tagger: Tagger) -> float:
     """Load every kernel that a request can need, and return the seconds that a byte of text takes."""
     for scores in (False, True):
-        list(tagger.pipe([_SAMPLE, _SAMPLE.rstrip("。") * 100], scores=scores))
+        _tagged(tagger, [Text(text=_SAMPLE), Text(text=_SAMPLE.rstrip("。") * 100)], scores)
     started = time.perf_counter()
-    tagger(_SAMPLE * 100, scores=True)
-    return max(time.perf_counter() - started, 1e-6) / len(_SAMPLE.encode() * 100)
+    _tagged(tagger, [Text(text=_SAMPLE * 100)], scores=True)
+    return (time.perf_counter() - started) / len(_SAMPLE.encode() * 100)

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import msgspec
 
-from mingshi.document import Document
 from mingshi.errors import printable
 
 MAX_TEXTS = 10_000
@@ -20,23 +19,23 @@ class Refusal(Exception):
         self.status, self.message, self.headers = status, message, headers
 
 
-class Text(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+class Text(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True, gc=False):
     """A text, with an id that comes back in its answer."""
 
-    text: Annotated[str, msgspec.Meta(examples=["柳知远加入了青禾科技"])]
     id: Id = None
+    text: Annotated[str, msgspec.Meta(examples=["柳知远加入了青禾科技"])]
 
 
-class One(Text):
+class One(Text, kw_only=True):
     """One text. With `scores`, each entity gets its probability."""
 
     scores: bool = False
 
-    def inputs(self) -> list[str | Document]:
-        return [self.text if self.id is None else Document(self.text, id=self.id)]
+    def records(self) -> list[Text]:
+        return [Text(text=self.text, id=self.id)]
 
-    def answer(self, documents: list[Document]) -> Any:
-        return documents[0].to_dict()
+    def answer(self, documents: list[bytes]) -> bytes:
+        return documents[0]
 
 
 class Many(msgspec.Struct, forbid_unknown_fields=True):
@@ -45,11 +44,11 @@ class Many(msgspec.Struct, forbid_unknown_fields=True):
     texts: Annotated[list[str | Text], msgspec.Meta(max_length=MAX_TEXTS)]
     scores: bool = False
 
-    def inputs(self) -> list[str | Document]:
-        return [text if isinstance(text, str) else Document(text.text, id=text.id) for text in self.texts]
+    def records(self) -> list[Text]:
+        return [Text(text=text) if isinstance(text, str) else text for text in self.texts]
 
-    def answer(self, documents: list[Document]) -> Any:
-        return {"documents": [document.to_dict() for document in documents]}
+    def answer(self, documents: list[bytes]) -> bytes:
+        return b'{"documents":[%b]}' % b",".join(documents)
 
 
 class Span(msgspec.Struct):
