@@ -1,0 +1,80 @@
+"""What a reader is given and hands back, and the repairs that every format shares."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from mingshi.document import Document, Entity, span_fault
+from mingshi.errors import DataError, quote, warn
+
+EDGE_SPACES = "entities with spaces at an edge, trimmed"
+ONLY_SPACES = "entities of nothing but spaces, left out"
+REPEATED = "repeated entities, merged"
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user has said about a file. None means that the content decides."""
+
+    format: str | None = None
+    encoding: str | None = None
+    offsets: str | None = None
+    column: int | None = None
+
+
+class Notes:
+    """Everything that was repaired or left out: for each kind, the (place, detail) of each case."""
+
+    def __init__(self) -> None:
+        self.cases: dict[str, list[tuple[str, str]]] = defaultdict(list)
+
+    def add(self, kind: str, place: str, detail: str = "") -> None:
+        self.cases[kind].append((place, detail))
+
+    def warn(self) -> None:
+        for kind, cases in self.cases.items():
+            place, detail = cases[0]
+            where = f"{place}: {detail}" if detail else place
+            warn(f"{kind}: {len(cases):,}. {'The first is at' if cases[1:] else 'See'} {where}.")
+
+
+@dataclass
+class Reading:
+    """Documents, the place that each came from, and how they were read."""
+
+    format: str
+    dialect: str = ""
+    documents: list[Document] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+
+    def add(self, document: Document, place: str, notes: Notes) -> None:
+        self.documents.append(tidy(document, place, notes))
+        self.places.append(place)
+
+    def describe(self) -> str:
+        return f"{self.format} ({self.dialect})" if self.dialect else self.format
+
+
+def tidy(document: Document, place: str, notes: Notes) -> Document:
+    """Check the spans against the text; then trim, merge and sort them, and fill in their strings."""
+    if fault := span_fault(document):
+        raise DataError(f"{place}: {fault}. Correct it or label the text again.")
+    if not document.entities:
+        return document
+    text = document.text
+    kept: dict[tuple[int, int, str], Entity] = {}
+    for entity in document.entities:
+        start, end, label = entity.start, entity.end, entity.label
+        whole = text[start:end]
+        string = whole.strip()
+        if len(string) < len(whole):
+            notes.add(EDGE_SPACES if string else ONLY_SPACES, place, quote(whole))
+            if not string:
+                continue
+            start += len(whole) - len(whole.lstrip())
+            end = start + len(string)
+        if (start, end, label) in kept:
+            notes.add(REPEATED, place, quote(string))
+        else:
+            kept[start, end, label] = Entity(start, end, label, string, entity.score)
+    document.entities = [kept[span] for span in sorted(kept)]
+    return document

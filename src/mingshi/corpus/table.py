@@ -1,0 +1,123 @@
+"""Multi-column token files as arrays.
+
+Lines repeat: MSRA's 2.2 million hold 14 thousand distinct ones. So lines are interned first, only the
+distinct ones are split in Python, and NumPy spreads the result over the rows.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, pairwise
+from typing import AnyStr, Generic
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mingshi.corpus.source import StrPath, display_name, read_bytes
+from mingshi.errors import DataError
+
+_STRETCH = 1 << 16  # Split this much at a time, so that the short-lived lines stay in the cache.
+_CELL = "[^ \t\r]+"
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Generic[AnyStr]):
+    """Row `i` holds `values[ids[i]]`. The values are distinct."""
+
+    values: list[AnyStr]
+    ids: NDArray[np.int32]
+
+    @staticmethod
+    def of(cells: Iterable[AnyStr]) -> "Column[AnyStr]":
+        """Intern the cells, numbering them in order of first appearance."""
+        numbers: dict[AnyStr, int] = defaultdict(count().__next__)
+        ids = np.fromiter(map(numbers.__getitem__, cells), np.int32)
+        return Column(list(numbers), ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: NDArray[np.integer]) -> "Column[AnyStr]":
+        return Column(self.values, self.ids[rows])
+
+    def tolist(self) -> list[AnyStr]:
+        cells: list[AnyStr] = np.array(self.values, dtype=object)[self.ids].tolist()
+        return cells
+
+
+@dataclass(frozen=True, eq=False)
+class TokenTable(Generic[AnyStr]):
+    """One row per token. Sentence `i` is rows `offsets[i]` to `offsets[i + 1]`; `lines` count from 1."""
+
+    columns: list[Column[AnyStr]]
+    offsets: NDArray[np.int64]
+    lines: NDArray[np.int64]
+
+    @staticmethod
+    def of(sentences: Iterable[Sequence[Sequence[AnyStr]]]) -> "TokenTable[AnyStr]":
+        """A table of sentences of rows of cells. Lines are numbered as if it had been written out."""
+        listed = list(sentences)
+        sizes = np.array([len(sentence) for sentence in listed], np.int64)
+        columns = [Column.of(cells) for cells in zip(*chain.from_iterable(listed), strict=True)]
+        lines = np.arange(1, sizes.sum() + 1) + np.repeat(np.arange(len(sizes)), sizes)
+        return TokenTable(columns, np.concatenate([[0], np.cumsum(sizes)]), lines)
+
+    @staticmethod
+    def from_lines(ids: NDArray[np.int32], rows: Sequence[Sequence[AnyStr] | None]) -> "TokenTable[AnyStr]":
+        """Line `i` has the cells `rows[ids[i]]`. No cells end a sentence, and None is passed over."""
+        is_row = np.array([bool(row) for row in rows], bool)
+        is_break = np.array([row is not None for row in rows], bool) & ~is_row
+        lines = np.flatnonzero(is_row[ids])
+        ends = np.searchsorted(lines, np.flatnonzero(is_break[ids]))
+        distinct = (np.cumsum(is_row, dtype=np.int32) - 1)[ids[lines]]
+        columns = [Column.of(cells).take(distinct) for cells in zip(*filter(None, rows), strict=True)]
+        lines += 1
+        return TokenTable(columns, np.unique(np.concatenate([[0], ends, [len(lines)]])), lines)
+
+    def __len__(self) -> int:
+        """The number of rows."""
+        return len(self.lines)
+
+    def sentences(self) -> Iterator[list[tuple[AnyStr, ...]]]:
+        columns = [column.tolist() for column in self.columns]
+        for start, end in pairwise(self.offsets.tolist()):
+            yield list(zip(*(cells[start:end] for cells in columns), strict=True))
+
+
+def intern_lines(data: AnyStr) -> Column[AnyStr]:
+    return Column.of(chain.from_iterable(_line_lists(data)))
+
+
+def _line_lists(data: AnyStr) -> Iterator[list[AnyStr]]:
+    newline = "\n" if isinstance(data, str) else b"\n"
+    start = 0
+    while (end := data.find(newline, start + _STRETCH)) >= 0:
+        yield data[start:end].split(newline)
+        start = end + 1
+    yield data[start:].split(newline)
+
+
+def first_line(lines: Column[AnyStr], value: int) -> int:
+    """The number of the first line that holds `lines.values[value]`."""
+    return int(np.argmax(lines.ids == value)) + 1
+
+
+def parse_table(data: AnyStr, name: str) -> TokenTable[AnyStr]:
+    """Split on runs of ASCII space and tab. Blank lines end sentences, and nothing else is special."""
+    lines = intern_lines(data)
+    cell = re.compile(_CELL if isinstance(data, str) else _CELL.encode())
+    rows = [cell.findall(line) for line in lines.values]
+    width = len(next(filter(None, rows), ()))
+    for value, row in enumerate(rows):
+        if row and len(row) != width:
+            raise DataError(
+                f"{name}, line {first_line(lines, value)}: has {len(row)} columns, but the lines "
+                f"above have {width}. Give every token the same columns, with no space inside a cell."
+            )
+    return TokenTable.from_lines(lines.ids, rows)
+
+
+def read_table(path: StrPath) -> TokenTable[bytes]:
+    """A file's cells as opaque bytes, as CRF++ sees them. For text, use `parse_table(read_text(path), ...)`."""
+    return parse_table(read_bytes(path), display_name(path))
