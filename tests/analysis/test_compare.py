@@ -33,10 +33,15 @@ def test_curves_are_the_scores_of_shorter_training():
     train, test = mingshi.read("train.jsonl"), mingshi.read("test.jsonl")
     (result,) = compare(["crf-basic"], train, test=test, curves=True, settings={"iterations": 12})
     assert result.by_epoch == [
-        (stop, f1(mingshi.train(train, "crf-basic", iterations=stop), test)) for stop in (2, 5, 10, 12)
+        (stop, f1(mingshi.train(train, "crf-basic", iterations=stop), test)) for stop in (1, 3, 6, 12)
     ]
     assert [size for size, _ in result.by_documents] == [12, 25, 50, 100, 200]
     assert result.by_documents[-1][1] == result.average.f1
+
+
+def test_the_default_recipe_has_a_curve_by_epoch():
+    (result,) = compare(["crf"], mingshi.read("train.jsonl"), folds=2, curves=True, settings={"epochs": 4})
+    assert [epoch for epoch, _ in result.by_epoch] == [1, 2, 4]
 
 
 def test_folds_keep_copies_of_a_text_together():

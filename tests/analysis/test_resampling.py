@@ -19,7 +19,7 @@ def test_intervals_equal_a_plain_bootstrap_of_documents():
     totals = tallies[rng.integers(0, 150, (20_000, 150))].sum(axis=1)
     plain = (totals[:, 0] / totals[:, 1], totals[:, 0] / totals[:, 2], f1(totals))
     assert np.array(intervals(tallies)) == pytest.approx(
-        np.quantile(plain, [0.025, 0.975], axis=1).T, abs=0.004
+        np.quantile(plain, [0.025, 0.975], axis=1).T, abs=0.008
     )
     assert np.array(intervals(3 * tallies, runs=3)) == pytest.approx(np.array(intervals(tallies)))
 

@@ -26,8 +26,7 @@ from mingshi.training.settings import bundled_recipes, load_settings
 BUILT_IN = "built-in"
 DEFAULT_FOLDS = 5
 
-_HALVINGS = 4  # The smallest training set on the curve is a sixteenth of the whole.
-_STOPS = (2, 5, 10, 20, 40)  # Iterations after which a CRF is scored.
+_HALVINGS = 4  # A curve starts at a sixteenth of the data, or of the passes.
 _TIMING_SECONDS = 0.2
 
 Curve = list[tuple[float, float]]
@@ -101,7 +100,7 @@ def compare(
     """Results for recipes and model files, best first. `settings` apply to every recipe.
 
     Without `test`, recipes are cross-validated on `corpus`, and saved models are scored on all of it.
-    `curves` trains each recipe again on less data and, for a CRF, for fewer iterations.
+    `curves` trains each recipe again on less data and, for a CRF, for fewer passes.
     """
     names, settings = [os.fspath(entry) for entry in entries], settings or {}
     saved = {
@@ -209,10 +208,13 @@ class _Trial:
     settings: dict[str, Any]
     starting: Callable[[str], None]
 
+    @property
+    def _is_linear(self) -> bool:
+        return isinstance(load_settings(self.result.name, self.settings), CrfSettings | HmmSettings)
+
     def run(self, splits: list[Split], seeds: int, curves: bool) -> Tallies:
         """Each test document's tally, summed over the seeds."""
-        recipe = load_settings(self.result.name, self.settings)
-        if isinstance(recipe, CrfSettings | HmmSettings):  # Loading the kernels is not training time.
+        if self._is_linear:  # Loading the kernels is not training time.
             self._aside([document for document in splits[0].train if document.entities][:20], None)
         tallies = [np.zeros((len(split.test), 3), np.int64) for split in splits]
         for fold, split in enumerate(splits):
@@ -223,21 +225,21 @@ class _Trial:
                 tallies[fold] += _measure(self.result, tagger, split.test, time.perf_counter() - started)
                 if curves and fold == seed == 0:
                     self.starting(f"{self.result.name}, curves")
-                    stopped = isinstance(recipe, CrfSettings)
-                    self.result.by_epoch = (
-                        self._by_iteration(tagger, split) if stopped else _recorded_epochs(tagger)
-                    )
+                    self.result.by_epoch = self._by_epoch(tagger, split)
                     self.result.by_documents = self._by_documents(split)
         return np.concatenate(tallies)
 
-    def _by_iteration(self, tagger: Tagger, split: Split) -> Curve:
-        """Training is deterministic, so a run that is stopped early is the full run at that point."""
+    def _by_epoch(self, tagger: Tagger, split: Split) -> Curve:
+        """A CRF records no F1 as it trains, but it is quick enough to train again for fewer passes."""
         card, gold = tagger.model.card, split.dev or split.test
-        last = min(len(card.history["loss"]), card.settings["iterations"])
-        early = [
-            (stop, self._aside(split.train, split.dev, iterations=stop)) for stop in _STOPS if stop < last
-        ]
-        return [(stop, _f1(model, gold)) for stop, model in [*early, (last, tagger)] if model and stop]
+        if not self._is_linear or "loss" not in card.history:
+            return _recorded_epochs(tagger)
+        passes = "epochs" if "epochs" in card.settings else "iterations"
+        last = min(len(card.history["loss"]), card.settings[passes])
+        stops = [last >> halvings for halvings in range(_HALVINGS, 0, -1)]
+        models = ((stop, self._aside(split.train, split.dev, **{passes: stop})) for stop in stops if stop)
+        curve: Curve = [(stop, _f1(model, gold)) for stop, model in models if model]
+        return [*curve, (max(last, 1), _f1(tagger, gold))]
 
     def _by_documents(self, split: Split) -> Curve:
         shuffled = random.Random(0).sample(split.train, len(split.train))

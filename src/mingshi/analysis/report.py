@@ -18,7 +18,7 @@ from mingshi.errors import printable
 from mingshi.scores import Span
 
 _CONTEXT = 100  # The most characters of a sentence that are shown on each side of a mistake.
-_SENTENCE_ENDS = "。！？\n"
+_SENTENCE_ENDS = "。！？\n"  # Not imported from the cutter, which would load Numba.
 _CURVES = {"loss": "Training loss", "dev_f1": "F1 on dev"}
 
 
@@ -78,7 +78,7 @@ def _environment() -> Environment:
 
 
 def _training_plots(history: Mapping[str, Sequence[float]]) -> Iterator[Plot | None]:
-    step = "Epoch" if "dev_f1" in history else "Iteration"
+    step = "Epoch" if "dev_f1" in history else "Passes over the training data"
     for name, values in history.items():
         scale = 100 if name == "dev_f1" else 1
         line = Line("", [(at, scale * value) for at, value in enumerate(values, 1)])

@@ -1,7 +1,7 @@
 """How much of a score is chance: bootstrap intervals and a paired permutation test, over documents.
 
 Documents with the same counts are interchangeable, and there are few distinct counts. So we draw how many
-documents of each sort a sample holds, not the documents, and the cost does not grow with the test set.
+documents of each sort a sample holds, not the documents, and the cost hardly grows with the test set.
 """
 
 from collections import Counter, defaultdict
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from mingshi.document import Document
 from mingshi.scores import judged_spans, paired
 
-RESAMPLES = 10_000
+RESAMPLES = 2_000
+PERMUTATIONS = 10_000
 _CELLS_AT_ONCE = 1 << 20
 _Z = 1.959964  # A normal variable lies this many deviations from its mean, or fewer, 95% of the time.
 
@@ -60,18 +61,18 @@ def p_value(first: Tallies, second: Tallies) -> float:
     gaps, sizes = np.unique(second - first, axis=0, return_counts=True)
     observed = abs(_f1(totals[0]) - _f1(totals[1])) - 1e-12
     random, as_far = np.random.default_rng(0), 0
-    for count in _chunks(len(sizes)):
+    for count in _chunks(PERMUTATIONS, len(sizes)):
         moved = random.binomial(sizes, 0.5, (count, len(sizes))) @ gaps
         as_far += int(np.count_nonzero(abs(_f1(totals[0] + moved) - _f1(totals[1] - moved)) >= observed))
-    return (as_far + 1) / (RESAMPLES + 1)
+    return (as_far + 1) / (PERMUTATIONS + 1)
 
 
 def _bootstrap(sorts: Counter[tuple[int, ...]], documents: int, runs: int = 1) -> Intervals:
     """`sorts` counts the documents with each tally. The rest of the `documents` have nothing to count."""
     sorts[0, 0, 0] += documents - sorts.total()
     rows, sizes = (np.array(part) for part in zip(*sorted(sorts.items()), strict=True))
-    random = np.random.default_rng(0)
-    draws = (random.multinomial(documents, sizes / max(documents, 1), n) @ rows for n in _chunks(len(sizes)))
+    random, shares = np.random.default_rng(0), sizes / max(documents, 1)
+    draws = (random.multinomial(documents, shares, count) @ rows for count in _chunks(RESAMPLES, len(sizes)))
     correct, predicted, gold = np.vstack([sizes @ rows, *draws]).T / runs
     low, high = _range(correct, predicted + gold - correct)  # F1 rises with this share, Jaccard's index.
     f1 = 2 * low / (1 + low), 2 * high / (1 + high)
@@ -97,6 +98,6 @@ def _f1(totals: NDArray[np.int64]) -> NDArray[np.float64]:
     return np.asarray(2 * totals[..., 0] / np.maximum(totals[..., 1] + totals[..., 2], 1))
 
 
-def _chunks(width: int) -> Iterator[int]:
+def _chunks(total: int, width: int) -> Iterator[int]:
     size = max(_CELLS_AT_ONCE // max(width, 1), 1)
-    return (min(size, RESAMPLES - done) for done in range(0, RESAMPLES, size))
+    return (min(size, total - done) for done in range(0, total, size))

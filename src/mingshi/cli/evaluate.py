@@ -41,8 +41,8 @@ def evaluate(
     ] = None,
     per_tag: Annotated[bool, typer.Option("--per-tag", help="Also score each character's tag.")] = False,
     scheme: Annotated[
-        str, typer.Option(metavar="NAME", help="The tags for --per-tag, such as bio.")
-    ] = "bmes",
+        str | None, typer.Option(metavar="NAME", help="The tags for --per-tag. By default, bmes.")
+    ] = None,
     conlleval: Annotated[
         bool, typer.Option("--conlleval", help="GOLD is conlleval's input: print that script's report.")
     ] = False,
@@ -61,8 +61,10 @@ def evaluate(
     from mingshi.analysis.tables import evaluation_tables
 
     if conlleval:
-        if any([model, predictions, train, precision, per_tag, report, rules, min_score, format, column]):
-            raise SettingError("--conlleval takes both tags from its file, and only --json and --encoding.")
+        if any([model, predictions, train, precision, per_tag, scheme, report, rules, min_score, column]):
+            raise SettingError(
+                "--conlleval takes both tags from its file, and combines only with --json and --encoding."
+            )
         return _print_conlleval(source, encoding, as_json)
     if predictions and (model or rules):
         raise SettingError("--predictions takes the place of a model. Leave out --model and --rules.")
@@ -70,7 +72,7 @@ def evaluate(
         gold, history = read_corpus(source, format, encoding, offsets, column), None
         seen = read_corpus(train, format, encoding, offsets, column) if train else None
         if predictions:
-            found = read_corpus(predictions, encoding=encoding)
+            found = read_corpus(predictions)
         else:
             from mingshi.tagging import load
 
@@ -84,7 +86,7 @@ def evaluate(
             train=seen,
             precisions=[p / 100 if 1 < p <= 100 else p for p in precision] if precision else PRECISIONS,
             min_score=min_score,
-            tag_scheme=scheme if per_tag else None,
+            tag_scheme=scheme or ("bmes" if per_tag else None),
         )
         if precision and not result.confidence:
             warn("--precision needs predictions with scores, as `mingshi tag --scores` writes, and has none.")
@@ -93,7 +95,10 @@ def evaluate(
 
             subject = f"{Path(predictions or model or 'The built-in model').name} on {Path(source).name}"
             write_report(evaluation_page(result, subject, history))
-    print(json.dumps(result.to_dict())) if as_json else print_tables(evaluation_tables(result))
+    if as_json:
+        print(json.dumps(result.to_dict()))
+    else:
+        print_tables(evaluation_tables(result))
 
 
 def _print_conlleval(source: str, encoding: str | None, as_json: bool) -> None:
