@@ -89,8 +89,8 @@ def main(folder: Path, corpus: str, millions: int, sentences: int, rounds: int) 
     for index, name in enumerate(FORMATS, 1):
         seconds, peak = map(median, zip(*(run[index] for run in runs), strict=True))
         print(
-            f"{name:8} {seconds:5.2f} s {characters / seconds / 1e6:5.1f} M/s  {base / seconds:4.0%} of pipe;  "
-            f"{peak:.0f} MB, {peak / small[name][1] - 1:+.0%} on a tenth of the input ({small[name][0]:.2f} s)"
+            f"{name:8} {seconds:5.2f} s {characters / seconds / 1e6:5.1f} M/s {base / seconds:5.0%} of pipe "
+            f"{peak:4.0f} MB;  a tenth of the input: {small[name][0]:.2f} s, {small[name][1]:.0f} MB"
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -30,12 +31,17 @@ class _Plain(msgspec.Struct, gc=False):
     entities: msgspec.UnsetType = msgspec.UNSET
 
 
+class _Numbered(msgspec.Struct, gc=False):
+    id: int | str
+    text: str | msgspec.UnsetType
+
+
 class _Bare(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     text: str
     id: int | str | None = None
 
 
-_plain, _bare, _string = (msgspec.json.Decoder(kind) for kind in (_Plain, _Bare, str))
+_plain, _bare, _string = msgspec.json.Decoder(_Plain), msgspec.json.Decoder(_Bare), msgspec.json.Decoder(str)
 # Values stay as they were written, so that no number is rounded on its way through.
 raw_records = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -95,8 +101,10 @@ class Texts(Chunk):
             numbers: Iterable[int] = range(self.first, self.first + len(records.texts))
         except UnicodeError:
             numbers = self._sift(records)
-        if fields.per_entity:
-            records.lines = _encode_lines([{"id": fields.default_id(self.source, n)} for n in numbers])
+        if fields.per_entity or fields.several_files:
+            ids = (fields.default_id(self.source, number) for number in numbers)
+            texts = repeat(msgspec.UNSET) if fields.per_entity else records.texts
+            records.lines = _encode_lines(list(map(_Numbered, ids, texts)))
         else:
             records.lines = _encode_lines(list(map(_Plain, records.texts)))
         return records

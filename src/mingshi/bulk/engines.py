@@ -1,4 +1,4 @@
-"""Engines run `work` on every chunk and hand the pieces to `deliver`, in order, holding only a few at a time."""
+"""An engine runs `work` on each chunk and hands the pieces to `deliver` in order, holding few at a time."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from mingshi.bulk.chunks import Chunk
 from mingshi.bulk.tally import Piece
+from mingshi.errors import DataError
 
 Work = Callable[[Chunk], Piece]
 Deliver = Callable[[Piece], None]
@@ -33,6 +34,9 @@ def on_threads(work: Work, chunks: Iterable[Chunk], deliver: Deliver, threads: i
                 deliveries.popleft().result()
         while deliveries:
             deliveries.popleft().result()
+    except DataError:
+        courier.shutdown()  # What came before the damage in a file still gets its results.
+        raise
     finally:
         workers.shutdown(wait=False, cancel_futures=True)
         courier.shutdown(cancel_futures=True)

@@ -22,7 +22,7 @@ class Fields:
         return _renaming(self, tuple(names))
 
     def default_id(self, source: str, line: int) -> int | str:
-        """What ties an entity's row to a document that has no id."""
+        """What ties a row of output to a record that has no id."""
         return f"{source}:{line}" if self.several_files else line
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import msgspec
 from xopen import xopen
@@ -14,10 +15,12 @@ from mingshi.bulk.fields import ENTITY_FIELDS, Fields
 from mingshi.bulk.sources import Source
 from mingshi.bulk.tally import Piece, Tally
 from mingshi.bulk.transcode import with_entities
+from mingshi.errors import DataError
 from mingshi.tagging import Tagger
 from mingshi.tagging.finder import Found
 from mingshi.text.packed import Packed, pack
 
+MAX_COLUMNS = 2000
 GUARDED = "cells that a spreadsheet would run as a formula, written with ' in front"
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?([eE][+-]?\d+)?\Z)([\t\r]|\s*[=+\-@＝＋－＠])", re.ASCII)
@@ -91,10 +94,10 @@ class CsvOutput(Output):
     surveys = True
 
     def survey(self, sources: Sequence[Source]) -> None:
-        names: dict[str, None] = {}
+        names: list[str] = []
         for chunk in self._samples(sources):
             records = raw_records.decode_lines(chunk.records(self.fields).lines)
-            names |= dict.fromkeys(name for record in records for name in record)
+            names = column_names([names, *records], chunk)
         per_entity = self.fields.per_entity
         ours = ENTITY_FIELDS[: 5 if self.scores else 4] if per_entity else ["entities"]
         self.columns = [*(names or ["id" if per_entity else "text"]), *ours]
@@ -122,10 +125,21 @@ class CsvOutput(Output):
         return out.getvalue().encode(), guarded
 
 
+def column_names(records: Iterable[Iterable[str]], chunk: Chunk) -> list[str]:
+    """Every field that the records have, in the order of first sight."""
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    if len(names) > MAX_COLUMNS:
+        raise DataError(
+            f"{chunk.source}, from line {chunk.first}: the records have over {MAX_COLUMNS:,} different fields, "
+            "which is too many for a table. Write JSON Lines instead."
+        )
+    return names
+
+
 def as_text(value: msgspec.Raw | None) -> str | None:
     """A JSON value in a column of text: a string as itself, and anything else as it was written."""
     if value is None or (written := str(value, "utf-8")) == "null":
         return None
     if not written.startswith('"'):
         return written
-    return msgspec.json.decode(value) if "\\" in written else written[1:-1]  # type: ignore[no-any-return]
+    return msgspec.json.decode(value) if "\\" in written else written[1:-1]

@@ -11,7 +11,7 @@ import numpy as np
 from mingshi.bulk import footer
 from mingshi.bulk.arrow import entity_columns, entity_lists, from_numpy
 from mingshi.bulk.chunks import Chunk, Records, raw_records
-from mingshi.bulk.outputs import Output, as_text
+from mingshi.bulk.outputs import Output, as_text, column_names
 from mingshi.bulk.parquet_input import ArrowRows
 from mingshi.bulk.sources import Source
 from mingshi.bulk.tally import Piece
@@ -35,6 +35,7 @@ class ParquetOutput(Output):
         for chunk in self._samples(sources):
             for column in self._rows(chunk)[0].schema:
                 kinds[column.name] = _common(kinds.get(column.name, column.type), column.type)
+            column_names([kinds], chunk)
         self.carried = pa.schema(kinds or {"id" if self.fields.per_entity else "text": pa.string()})
 
     def opening(self) -> bytes:
@@ -58,7 +59,7 @@ class ParquetOutput(Output):
             return chunk.sifted(self.fields)
         records = chunk.records(self.fields)
         rows = raw_records.decode_lines(records.lines)
-        names = dict.fromkeys(name for row in rows for name in row)
+        names = column_names(rows, chunk)
         known = {column.name: column.type for column in self.carried or ()}
         columns = {name: _column([row.get(name) for row in rows], known.get(name)) for name in names}
         return pa.table(columns), pack(records.texts), records

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -17,13 +18,14 @@ from mingshi.errors import MingshiError, needs_extra
 with needs_extra("bulk"):
     import pyarrow as pa
     import ray
+    import ray.cloudpickle
     import ray.data
 
 _CHUNKS_PER_TASK = 4
 _TASKS_PER_CORE = 8  # In one data set. Ray Data cannot read from an iterator, so the input goes in rounds.
 _MAX_TASKS = 512
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_USAGE_DISABLED": "1"}
-# Ray's switch for "one machine only". Without it, 127.0.0.1 is swapped for the address that routes to 8.8.8.8.
+# Ray's switch for one machine. Without it, 127.0.0.1 is swapped for the address that routes to 8.8.8.8.
 _ONE_MACHINE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 
 
@@ -33,7 +35,7 @@ def connected(address: str | None = None, cores: int | None = None) -> Iterator[
     if ray.is_initialized():
         yield
         return
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     with mock.patch.dict(os.environ, _QUIET):
         try:
             if address is None:
@@ -73,8 +75,11 @@ def _join(address: str, options: dict[str, Any]) -> None:
             "Ray Data does not work through ray://. Give the head's HOST:PORT, on one of its nodes."
         )
     try:
+        host, _, port = address.rpartition(":")
+        if host:  # Ray would try a wrong address for many minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address, **options)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (OSError, OverflowError, ValueError, RuntimeError) as error:
         raise MingshiError(
             f"{address}: cannot join this Ray cluster ({error}). Check `ray status`."
         ) from error
@@ -82,7 +87,7 @@ def _join(address: str, options: dict[str, Any]) -> None:
 
 def on_ray(work: Work, chunks: Iterable[Chunk], deliver: Deliver) -> None:
     """Ray runs a task again if its worker dies, and a task's pieces are delivered only once."""
-    shared = ray.put(pickle.dumps(work))
+    shared = ray.put(ray.cloudpickle.dumps(work))
     chunks = iter(chunks)
     tasks = iter(lambda: list(islice(chunks, _CHUNKS_PER_TASK)), [])
     while blocks := [ray.put(_boxed(task)) for task in islice(tasks, _round_size())]:
@@ -98,7 +103,7 @@ def _round_size() -> int:
 
 def _run_round(shared: Any, blocks: list[Any]) -> Iterator[Any]:
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    dataset = ray.data.from_arrow_refs(blocks)
+    dataset: Any = ray.data.from_arrow_refs(blocks)
     dataset.context.execution_options.preserve_order = True
     dataset.context.enable_progress_bars = False
     tagged = dataset.map_batches(_run_task, batch_size=None, batch_format="pyarrow", fn_args=([shared],))

@@ -14,12 +14,13 @@ from typing import IO
 import msgspec
 
 from mingshi.bulk.outputs import Output
-from mingshi.bulk.sources import REJECTS_SUFFIX, UNFINISHED_SUFFIX
+from mingshi.bulk.sources import UNFINISHED_SUFFIX
 from mingshi.bulk.tally import Piece, Reject, Tally
 from mingshi.errors import MingshiError, describe, warn
 from mingshi.files import replacing
 
 CHECKPOINT_SECONDS = 0.25
+_FILES = ("data", "index", "rejects")
 
 Identity = dict[str, str]  # What a run depends on, such as "the model", with a digest of each.
 
@@ -67,10 +68,9 @@ class _Journal(Sink):
 
     def __init__(self, output: Output, folder: Path, identity: Identity | None, stack: ExitStack) -> None:
         self.folder, self._identity = folder, identity
-        self._files = [
-            stack.enter_context((folder / name).open("ab+")) for name in ("data", "index", "rejects")
-        ]
-        super().__init__(output, *self._files[:2], lambda reject: self._files[2].write(as_line(reject)))
+        self._files = [stack.enter_context((folder / name).open("ab+")) for name in _FILES]
+        data, index, self._rejects = self._files
+        super().__init__(output, data, index, lambda reject: self._rejects.write(as_line(reject)))
         self._saver = ThreadPoolExecutor(1)  # So that nobody waits for the disk.
         self._saving: Future[None] = self._saver.submit(lambda: None)
         self._saved_at = 0.0
@@ -98,9 +98,7 @@ class _Journal(Sink):
             self.chunks, self.position, self.tally = checkpoint.chunks, checkpoint.sizes[0], checkpoint.tally
         else:
             if checkpoint:
-                warn(
-                    f"{self.folder}: an unfinished run is started again. With --resume it would have gone on."
-                )
+                warn(f"{self.folder}: an unfinished run is started again. --resume would continue it.")
             (self.folder / "checkpoint").unlink(missing_ok=True)
         for file, size in zip(
             self._files, checkpoint.sizes if checkpoint and resume else [0] * 3, strict=True
@@ -121,7 +119,7 @@ class _Journal(Sink):
     def finish(self) -> None:
         self._saving.result()
         super().finish()
-        self._files[2].flush()
+        self._rejects.flush()
         os.fsync(self._data.fileno())
 
     def close(self) -> None:
@@ -162,12 +160,7 @@ def to_file(
     try:
         with ExitStack() as stack:
             folder.mkdir(parents=True, exist_ok=True)
-            if {file.name for file in folder.iterdir() if not file.name.startswith(".unfinished-")} - {
-                "data",
-                "index",
-                "rejects",
-                "checkpoint",
-            }:
+            if any(file.name not in (*_FILES, "checkpoint") for file in folder.glob("[!.]*")):
                 raise MingshiError(f"{folder}: holds other files, and is needed for the work. Move it.")
             journal = _Journal(output, folder, identity, stack)
             journal.lock()
@@ -199,9 +192,7 @@ def _publish_rejects(written: Path, path: Path) -> None:
     if written.stat().st_size:
         with replacing(path) as scratch, scratch.open("wb") as file, written.open("rb") as rejects:
             shutil.copyfileobj(rejects, file)
-    elif path.is_file() and path.name.endswith(
-        REJECTS_SUFFIX
-    ):  # It is about the output that this one replaces.
+    elif path.is_file():  # It is about the output that this one replaces.
         path.unlink()
 
 

@@ -27,7 +27,7 @@ _IN_FOLDERS = (*_SUFFIXES, ".txt", ".jsonl", ".ndjson", ".json")
 _TOO_LONG = f"the line is over {MAX_LINE_BYTES >> 20} MiB long. Cut it into lines."
 
 # A byte that does not decode becomes one that is never UTF-8, so that only its own record is rejected.
-codecs.register_error("mingshi.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("mingshi.mark", lambda error: ("\udcff", error.end))
 
 Report = Callable[[int], None]
 
@@ -134,9 +134,13 @@ def _under(folder: Path, format: str | None) -> list[StrPath]:
     def is_data(name: str) -> bool:  # Hidden files, Spark's markers and our own by-products are not.
         return not name.startswith((".", "_")) and not name.endswith((REJECTS_SUFFIX, UNFINISHED_SUFFIX))
 
-    files, others = [], []
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+    files: list[Path] = []
+    others: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
         others += [Path(parent, name) for name in folders + names if not is_data(name)]
+        others += filter(
+            Path.is_symlink, (Path(parent, name) for name in folders)
+        )  # It may lead in a circle.
         folders[:] = filter(is_data, folders)
         for file in (Path(parent, name) for name in filter(is_data, names)):
             (files if format or _suffix(file) in _IN_FOLDERS else others).append(file)
@@ -173,7 +177,7 @@ def _with_newlines(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _whole_lines(blocks: Iterable[bytes], size: int) -> Iterator[tuple[bytes, bool]]:
-    """Yield (lines, True) for at least `size` bytes of whole lines, and (its start, False) for an endless one."""
+    """Yield (lines, True) for about `size` bytes of whole lines, and (its start, False) for a huge one."""
     held: list[bytes | memoryview] = []
     held_size, skipping = 0, False
     for block in blocks:

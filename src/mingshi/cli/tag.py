@@ -98,6 +98,8 @@ def tag(
         raise SettingError("TEXT and -i are two kinds of input. Give one, and repeat -i before each file.")
     for written in filter(None, (output, rejects)):
         refuse_overwrite(written, model, *(rules or ()))
+    if not output:
+        refuse_overwrite("/dev/stdout", *(inputs or ()))  # As `>> input` would.
     given = {
         **{"text_field": text_field, "id_field": id_field, "format": format, "encoding": encoding, "to": to},
         **{"rows": rows, "rejects": rejects, "resume": resume, "engine": engine, "ray_address": ray_address},

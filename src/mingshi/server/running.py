@@ -32,7 +32,7 @@ def serve(
     )
     server = uvicorn.Server(config)
     with _listen(host, port) as listener:
-        # Uvicorn raises the signal again when it is done. With its own handler in place, we exit with status 0.
+        # Uvicorn raises the signal again when it is done. With its handler in place, the exit status is 0.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
         sys.setswitchinterval(0.0005)  # How long a long document's thread may keep the event loop waiting.
