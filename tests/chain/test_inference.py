@@ -179,7 +179,13 @@ def test_any_scores_decode_to_spans_that_encode_back(seed):
 def test_spans_as_tags():
     spans = Spans(np.array([0, 3, 5]), np.array([3, 4, 7]), np.array([0, 0, 1]))
     tagset = Tagset.for_spans(["ORG", "PER"], spans)
-    assert [
-        tagset.tags[tag] for tag in tagset.encode(spans, 7)
-    ] == "B-ORG M-ORG E-ORG S-ORG O B-PER E-PER".split()
+    assert [tagset.tags[tag] for tag in tagset.encode(spans, 7)] == [
+        "B-ORG",
+        "M-ORG",
+        "E-ORG",
+        "S-ORG",
+        "O",
+        "B-PER",
+        "E-PER",
+    ]
     assert len(tagset) == 7

@@ -61,13 +61,10 @@ class Tagset:
         return tag_of
 
     def can_encode(self, spans: Spans) -> Bools:
-        has, lengths = (
-            self._tag_of[:, np.minimum(spans.labels, len(self.labels))] >= 0,
-            spans.ends - spans.starts,
-        )
-        return np.where(
-            lengths < 2, has[SINGLE] & (lengths == 1), has[BEGIN] & has[END] & (has[MIDDLE] | (lengths == 2))
-        )
+        has = self._tag_of[:, np.minimum(spans.labels, len(self.labels))] >= 0
+        lengths = spans.ends - spans.starts
+        longer = (lengths > 1) & has[BEGIN] & has[END] & (has[MIDDLE] | (lengths == 2))
+        return np.asarray(longer | ((lengths == 1) & has[SINGLE]))
 
     def encode(self, spans: Spans, positions: int) -> Ints:
         """The tag of each position, for spans that do not overlap."""

@@ -36,6 +36,12 @@ def train(
     vectors: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="word2vec or GloVe vectors, for a neural recipe.")
     ] = None,
+    lexicon: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A word list whose matches become features.")
+    ] = None,
+    start_from: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help='A model to go on training, or "built-in".')
+    ] = None,
     seed: int = 0,
     threads: Threads = None,
     format: Format = None,
@@ -46,11 +52,15 @@ def train(
     """Train a model on labelled text."""
     from mingshi import training
     from mingshi.corpus import default_dev
+    from mingshi.tagging import load
     from mingshi.training.settings import load_settings
 
-    settings = parse_settings(assignments) | ({"vectors": vectors} if vectors else {})
+    settings = parse_settings(assignments)
+    if vectors:
+        settings["vectors"] = vectors
     load_settings(recipe, settings)
-    refuse_overwrite(output, source, dev, recipe)
+    refuse_overwrite(output, source, dev, recipe, lexicon, *vectors or [])
+    earlier = None if start_from is None else load(None if str(start_from) == "built-in" else start_from)
     with replacing(output) as scratch:
         documents, dev = read_corpus(source, format, encoding, offsets, column), dev or default_dev(source)
         dev_documents = None if dev is None else read_corpus(dev, format, encoding, offsets, column)
@@ -61,6 +71,9 @@ def train(
                 recipe,
                 dev=dev_documents,
                 seed=seed,
+                lexicon=lexicon,
+                start_from=earlier,
+                source=source,
                 threads=threads,
                 progress=report,
                 checkpoint=output.with_name(output.name + ".checkpoint"),

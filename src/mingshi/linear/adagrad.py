@@ -37,9 +37,8 @@ class AdaGrad:
         )
         # Each step reads its dropout from a random place in one long run of draws.
         most = max(len(chunk.dense.ids) + len(chunk.loose.cells) for chunk in self._chunks)
-        self._draws = (self._random.random(most + _SPARE_DRAWS, np.float32) >= dropout) / np.float32(
-            1 - dropout
-        )
+        kept = self._random.random(most + _SPARE_DRAWS) >= dropout
+        self._draws = (kept / (1 - dropout)).astype(np.float32)
         self._weights, self._gradient, self._squares = (likelihood.zeros() for _ in range(3))
         for squares in self._squares:
             squares[:] = _FIRST_SQUARE

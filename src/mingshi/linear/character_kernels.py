@@ -68,18 +68,18 @@ def from_text(codes: Ids, categories: Ids, table: Ids) -> None:
 
 @subroutine
 def _pass_along(offsets: Longs, table: Ids, source: int, before: int, after: int) -> None:
-    """Give each character the `source` of the words before and after its own. A `before` of 0 is not wanted."""
+    """Give each character the `source` of the words around its own. A `before` of 0 is not wanted."""
+    places, values, earlier, later = table[_PLACE], table[source], table[before], table[after]
     for sentence in range(len(offsets) - 1):
-        start, end = np.uint64(offsets[sentence]), np.uint64(offsets[sentence + 1])
+        start, end = offsets[sentence], offsets[sentence + 1]
         held = own = np.uint32(0)
         for t in range(start, end if before else start):
-            held = own if table[_PLACE, t] <= 1 else held
-            table[before, t], own = held, table[source, t]
+            held = own if places[t] <= 1 else held
+            earlier[t], own = held, values[t]
         held = own = np.uint32(0)
-        for back in range(end - start):
-            t = end - back - np.uint64(1)
-            held = own if table[_PLACE, t] % 3 == 0 else held
-            table[after, t], own = held, table[source, t]
+        for t in range(end - 1, start - 1, -1):
+            held = own if places[t] % 3 == 0 else held
+            later[t], own = held, values[t]
 
 
 @kernel
@@ -100,7 +100,7 @@ def from_words(
         start, length, word, name = starts[index], lengths[index], words[index], ids[index]
         first, last = t == start, t + np.uint64(1) == start + length
         place = 0 if length == 1 else 2 - first + last
-        table[_PLACE, t], table[_SIZED_PLACE, t] = place, place + 4 * min(np.int64(length), LONG_MATCH)
+        table[_PLACE, t], table[_SIZED_PLACE, t] = place, place + 4 * min(length, LONG_MATCH)
         table[_WORD, t], table[_FREQUENCY, t] = name, facts[word, 1]
         # An unlisted word's part of speech is its category.
         category = table[_CATEGORY, start] if table[_CATEGORY, start] < _CATEGORY_COUNT else 0

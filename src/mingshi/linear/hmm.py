@@ -45,6 +45,7 @@ def count_hmm(examples: Examples, smoothing: Smoothing, listed: Lexicon | None) 
             unseen = np.log(np.maximum(variety, _EMPTY_CELL) / np.maximum(emitted.sum(axis=0), 1))
         emitted[:] = _log_shares(emitted) - unseen
         table[-1] += unseen
+    table -= table[:, :1]  # As in a CRF, a tag with no weights is then neither likely nor unlikely.
 
     previous, counted = np.roll(path, 1), known & np.roll(known, 1)
     previous[offsets[:-1]], counted[offsets[:-1]] = tags, known[offsets[:-1]]

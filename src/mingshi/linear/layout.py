@@ -33,6 +33,9 @@ class Layout:
         _survey(problem.states.offsets, problem.states.ids, problem.gold, problem.tags, seen, self.counts)
         seen[self.counts >= problem.all_tags_from] = ~np.uint64(0)
         seen[self.counts < problem.min_count] = 0
+        if problem.excluded is not None:
+            features, tags = np.divmod(problem.excluded, problem.tags)
+            np.bitwise_and.at(seen, (features, tags // 64), ~(np.uint64(1) << (tags % 64).astype(np.uint64)))
         self.offsets = np.zeros(count + 1, np.int64)
         _list_tags(seen, problem.tags, self.offsets, np.empty(0, np.uint32))
         self.tags = np.empty(self.offsets[-1], np.uint32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mingshi.chain import Posterior, Sentences, Transitions, Trellis
-from mingshi.compute.jit import Bools, Doubles, Floats, Ints, Longs, kernel
+from mingshi.compute.jit import Doubles, Floats, Ints, Longs, kernel
 from mingshi.compute.simd import LANES, aligned, load, padded, store
 from mingshi.linear.layout import Layout, Loose, add_indexed, drain_rows
 from mingshi.linear.problem import Problem, SparseWeights, Weights
@@ -39,7 +39,7 @@ class Likelihood:
     def __init__(self, problem: Problem) -> None:
         self.tags, self.legal, self.edge_count = problem.tags, problem.legal, problem.edge_count
         self.layout = Layout(problem)
-        self.weighted = seen_transitions(problem) if problem.weighted is None else problem.weighted
+        self.weighted = inner_moves(problem) > 0 if problem.weighted is None else problem.weighted
         self._prior = 0 if problem.prior is None else problem.prior.transitions
         self._costs = None if problem.costs is None else self._padded(problem.costs)
         self._choices = None
@@ -143,14 +143,13 @@ def by_length(offsets: Longs) -> Longs:
     return np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
 
 
-def seen_transitions(problem: Problem) -> Bools:
-    seen = np.zeros((problem.tags + 1, problem.tags + 1), np.bool_)
-    inner = np.ones(len(problem.gold) + 1, np.bool_)
+def inner_moves(problem: Problem) -> Longs:
+    """[tags + 1, tags + 1]: how often the gold shows each move within a sentence."""
+    size, inner = problem.tags + 1, np.ones(len(problem.gold) + 1, np.bool_)
     inner[problem.offsets] = False
     before, after = problem.gold[:-1], problem.gold[1:]
     known = inner[1:-1] & (before < problem.tags) & (after < problem.tags)
-    seen[before[known], after[known]] = True
-    return seen
+    return np.bincount((before * size + after)[known], minlength=size * size).reshape(size, size)
 
 
 def add_path(chunk: Chunk, path: Ints, amount: float, slopes: Posterior) -> None:

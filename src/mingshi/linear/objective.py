@@ -1,10 +1,10 @@
 """The likelihood of a whole corpus as a function of one flat vector, summed on every core."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from mingshi.chain import Transitions
+from mingshi.chain import Transitions, Trellis
 from mingshi.compute.jit import Floats, Longs
 from mingshi.compute.simd import LANES, padded
 from mingshi.compute.threads import Team
@@ -18,7 +18,11 @@ _CHUNK_CELLS = 200_000  # A chunk's scores and marginals should stay in the seco
 class Objective:
     """The vector holds the weights of the states, then of the transitions, then of the edge features."""
 
-    def __init__(self, problem: Problem, team: Team) -> None:
+    def __init__(
+        self, problem: Problem, team: Team, watch: Callable[[Chunk, Trellis], None] | None = None
+    ) -> None:
+        """`watch` sees each chunk's scores at each evaluation."""
+        self._watch, self.evaluations = watch, 0
         self.likelihood = likelihood = Likelihood(problem)
         self._team, self._cells = team, problem.tags**2
         sizes = len(likelihood.layout.tags), likelihood.weighted.sum(), problem.edge_count * self._cells
@@ -70,6 +74,7 @@ class Objective:
             total.transitions[:] += sums.transitions
         gradient[states:moves] = total.transitions[self.likelihood.weighted]
         gradient[moves:] = total.edge_rows[:, : self._cells].ravel()
+        self.evaluations += 1
         return sum(losses)
 
     def _sum(
@@ -78,7 +83,10 @@ class Objective:
         likelihood, loss = self.likelihood, 0.0
         sums.states[:] = sums.edge_rows[:] = sums.transitions[:] = 0
         for chunk in chunks:
-            loss += likelihood.add_gradient(chunk, likelihood.trellis(chunk, parameters, transitions), sums)
+            trellis = likelihood.trellis(chunk, parameters, transitions)
+            if self._watch:
+                self._watch(chunk, trellis)
+            loss += likelihood.add_gradient(chunk, trellis, sums)
         likelihood.drain(sums)
         return loss
 

@@ -60,3 +60,4 @@ class Problem:
     all_tags_from: float = (
         np.inf
     )  # One that is seen this often has a weight for each tag; others, for their gold tags.
+    excluded: Longs | None = None  # Pairs that have no weight all the same, as feature * tags + tag.

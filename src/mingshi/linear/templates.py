@@ -29,20 +29,24 @@ class Template(NamedTuple):
 
 def parse_templates(text: str, columns: Sequence[str], source: str = "the template") -> list[Template]:
     """Read one template a line, skipping blank lines and comments. A column goes by its number or its name."""
-    templates = []
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if line and not line.startswith("#"):
-            try:
-                templates.append(_parse(line, columns))
-            except ValueError as fault:
-                raise SettingError(f"{source}, line {number}: {quote(line)} {fault}") from None
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    templates = [
+        parse_template(line, columns, f"{source}, line {n}") for n, line in lines if line and line[0] != "#"
+    ]
     if not templates:
         raise SettingError(f"{source}: holds no template. Write lines such as U00:%x[0,0].")
     return templates
 
 
+def parse_template(line: str, columns: Sequence[str], place: str = "a template") -> Template:
+    try:
+        return _parse(line, columns)
+    except ValueError as fault:
+        raise SettingError(f"{place}: {quote(line)} {fault}") from None
+
+
 def _parse(line: str, columns: Sequence[str]) -> Template:
-    if line[0] not in "UB":
+    if not line.startswith(("U", "B")):
         raise ValueError("must start with U (one tag), B (a pair of tags) or # (a comment).")
     if "%" in _MACRO.sub("", line):
         raise ValueError("has a broken macro. Write %x[row,column].")

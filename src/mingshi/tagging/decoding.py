@@ -14,7 +14,8 @@ from mingshi.text.spans import first_come
 # How much a rule's match needs from the model. CUTS_A_WORD: the segmenter reads across its edge.
 FORCED, DISTINCTIVE, EVERYDAY, CUTS_A_WORD = range(4)
 # The probability that the model must give a match which fits the text around it, and one which does not.
-_ENOUGH_IF_FITTING, _ENOUGH_OTHERWISE = 0.02, 0.25
+_ENOUGH_IF_FITTING, _ENOUGH_OTHERWISE = 0.05, 0.25
+_LIKELY = 0.5
 _ALMOST_CERTAIN = 1 - 1e-6  # Only a rule is certain.
 
 
@@ -49,13 +50,15 @@ class Decoding:
 
     def follow(self, matches: Longs) -> None:
         """Impose the forced matches, and the others that the model can live with. They must not overlap."""
+        if not matches.size:
+            return
         start, end, _, need = matches
         spans, exact = self._to_positions(matches)
         tags, taggable = self._tags(spans)
-        own = self.to_characters(self.tagset.decode(self.path))
-        # The model's entities that reach into a match from outside are the ones that it would break.
+        # A match does not fit if it would break up an entity that the model thinks likely.
+        own, scores = self.spans(with_scores=True)
         inner = np.zeros(len(self.codes) + 1, np.bool_)
-        inner[ranges(own[0] + 1, own[1])] = True
+        inner[ranges(own[0, scores >= _LIKELY] + 1, own[1, scores >= _LIKELY])] = True
         fits = ~inner[start] & ~inner[end] & (need != CUTS_A_WORD)
         imposed = (need == FORCED) | (fits & (need == DISTINCTIVE))
         asked = np.flatnonzero(~imposed & exact & taggable)

@@ -13,6 +13,7 @@ from mingshi.compute.threads import map_ahead, thread_count
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError, SettingError, quote
 from mingshi.files import replacing
+from mingshi.linear.crfpp.model import is_crfpp_model
 from mingshi.tagging.finder import Finder, Found
 from mingshi.tagging.model import BUILT_IN, Model
 from mingshi.text.packed import Packed, pack, to_string
@@ -164,11 +165,15 @@ def load(
     rules: RuleSources = (),
     min_score: float = 0,
 ) -> Tagger:
-    """Open a model file, or the built-in model.
+    """Open a model file, ours or CRF++'s, or the built-in model.
 
     By default the tagger uses every core. `rules` names rule files or bundled rule sets. Entities whose
     probability is under `min_score` are left out.
     """
-    return Tagger(
-        Model.load(BUILT_IN if path is None else path), threads=threads, rules=rules, min_score=min_score
-    )
+    if path is not None and is_crfpp_model(path):
+        from mingshi.tagging.foreign import from_crfpp  # It brings in the file readers, which take time.
+
+        model = from_crfpp(path)
+    else:
+        model = Model.load(BUILT_IN if path is None else path)
+    return Tagger(model, threads=threads, rules=rules, min_score=min_score)

@@ -65,6 +65,7 @@ class Lexicon:
             ((lengths > 0) & (lengths <= MAX_WORD_LENGTH) & (kinds < len(name_lengths))).all(),
             "lexicon entries",
         )
+        archive.require(name_lengths.sum() == len(names), "lexicon kinds")
         return cls(
             Packed(codes, offsets_of(lengths)),
             counts,

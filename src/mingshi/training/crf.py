@@ -65,6 +65,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
     spurious_cost: Amount = 0
     unlabelled_share: Annotated[float, Meta(gt=0, le=1)] = 0.5
     temperature: Positive = 1
+    calibration_share: Annotated[float, Meta(ge=0, le=0.5)] = 0
     prune: Amount = 0
 
     optimizer: Literal["lbfgs", "adagrad"] = "lbfgs"
@@ -91,6 +92,9 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
 
     def folding(self) -> dict[str, str]:
         return standard_folding() | (simplifications() if self.simplify else {})
+
+    def share_to_calibrate_on(self) -> float:
+        return self.calibration_share
 
     def templates(self) -> list[Template]:
         """`template` is the lines themselves, or the name of a file that holds them."""
@@ -129,7 +133,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
             states, edges, problem = self._problem(job, table, templates, tagset, earlier)
             columns = table.columns
             if self.optimizer == "lbfgs":
-                stops = {"iterations": self.iterations, "tolerance": self.tolerance}
+                stops: dict[str, Any] = {"iterations": self.iterations, "tolerance": self.tolerance}
                 run = partial(fit, Objective(problem, team), team, c1=self.c1, c2=self.c2, **stops)
             else:
                 run = partial(

@@ -26,7 +26,7 @@ def fit_cutter(documents: Sequence[Document], base: Cutter) -> Cutter:
     return Cutter(base.folding, ends, max(base.window, 8 * margin), margin)
 
 
-def make_examples(documents: Sequence[Document], cutter: Cutter) -> Examples:
+def make_examples(documents: Sequence[Document], cutter: Cutter, *, quiet: bool = False) -> Examples:
     packed = pack([document.text for document in documents])
     sentences = cutter.sentences(packed)
     entities = [e for document in documents for e in document.entities]
@@ -44,7 +44,7 @@ def make_examples(documents: Sequence[Document], cutter: Cutter) -> Examples:
     spans[:2] += shifts
 
     def report(positions: Longs, what: str) -> None:
-        if len(positions):
+        if len(positions) and not quiet:
             index = int(packed.offsets.searchsorted(positions.min(), side="right")) - 1
             warn(f"{what}: {len(positions):,}, the first in {locate(documents[index], index)}.")
 

@@ -50,6 +50,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         """Training and dev documents, for when no dev set is given."""
         return documents, None
 
+    def share_to_calibrate_on(self) -> float:
+        """With no dev set, a twin of the model is trained without this share, and calibrated on it."""
+        return 0
+
     def summary(self) -> dict[str, Any]:
         """The settings as the model's card records them."""
         return msgspec.structs.asdict(self)

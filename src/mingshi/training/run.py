@@ -3,20 +3,22 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from mingshi.compute.threads import thread_count
+from mingshi.compute.threads import Team, thread_count
 from mingshi.document import Document, check_document
 from mingshi.errors import DataError, SettingError, quote, warn
-from mingshi.scores import evaluate, judged_spans
+from mingshi.scores import evaluate
 from mingshi.tagging import Tagger, load
-from mingshi.tagging.calibration import Calibration
 from mingshi.tagging.model import Card, Model
 from mingshi.text.cutting import Cutter
 from mingshi.text.lexicon import Lexicon
+from mingshi.training.calibrating import calibrate, calibrate_on_twin
 from mingshi.training.examples import fit_cutter, make_examples
 from mingshi.training.job import Job, Progress
 from mingshi.training.settings import DEFAULT_RECIPE, load_settings
@@ -53,6 +55,8 @@ def train(
         raise SettingError(f"the seed is {seed!r}. Give a whole number from 0 to {(1 << 32) - 1}.")
     earlier = start_from if start_from is None or isinstance(start_from, Tagger) else load(start_from)
     documents = chosen.prepare(_checked(documents))
+    if earlier:
+        documents = _with_unmarked_labels(documents, earlier)
     if dev is None:
         documents, dev = chosen.hold_out(documents, int(seed))
     else:
@@ -75,7 +79,13 @@ def train(
         progress=progress,
     )
     blocked = list(dict.fromkeys([*(earlier.model.blocked if earlier else ()), *chosen.blocked()]))
-    scorer, history = chosen.train(job)
+    with Team(threads) as team:
+        calls: list[Any] = [
+            partial(chosen.train, job),
+            partial(calibrate_on_twin, chosen, job, [] if dev else documents),
+        ]
+        trained = team.map(lambda call: call(), calls)
+    (scorer, history), calibration = trained
     card = Card(
         recipe=Path(recipe).stem,
         settings=chosen.summary(),
@@ -86,14 +96,33 @@ def train(
         history=history,
         notice=earlier.model.card.notice if earlier else "",
     )
-    model = Model(card, cutter, scorer, blocked)
-    return Tagger(_judged(model, dev, threads) if dev else model, threads=threads)
+    model = Model(card, cutter, scorer, blocked, calibration)
+    if dev:
+        predictions = list(Tagger(model, threads=threads).pipe(dev, scores=True))
+        card.dev = evaluate(dev, predictions).to_dict()
+        model = replace(model, calibration=calibrate(dev, predictions))
+    return Tagger(model, threads=threads)
 
 
 def _checked(documents: Iterable[Document]) -> list[Document]:
     if isinstance(documents, str | os.PathLike):
         raise DataError(f"{documents}: train takes Documents, not a path. Load them with mingshi.read(path).")
     return [check_document(document, index) for index, document in enumerate(documents)]
+
+
+def _with_unmarked_labels(documents: list[Document], earlier: Tagger) -> list[Document]:
+    """Data says nothing of a label that it never uses, so the earlier model's word stands for those."""
+    marked = {e.label for document in documents for e in document.entities}
+    if not marked or marked.issuperset(earlier.labels):
+        return documents
+    completed = []
+    for document, guess in zip(documents, earlier.pipe(documents), strict=True):
+        taken = {t for e in document.entities for t in range(e.start, e.end)}
+        added = [
+            e for e in guess.entities if e.label not in marked and taken.isdisjoint(range(e.start, e.end))
+        ]
+        completed.append(msgspec.structs.replace(document, entities=[*document.entities, *added]))
+    return completed
 
 
 def _warn_of_unlearnable(dev: list[Document], labels: list[str]) -> None:
@@ -110,17 +139,3 @@ def _lexicon(source: StrPath | Mapping[str, str], cutter: Cutter) -> Lexicon:
     return WordList(
         dict(source) if isinstance(source, Mapping) else dict.fromkeys(source, ""), set()
     ).lexicon(cutter)
-
-
-def _judged(model: Model, dev: list[Document], threads: int | None) -> Model:
-    """The model with its dev scores on its card, and its probabilities calibrated on dev."""
-    predictions = list(Tagger(model, threads=threads).pipe(dev, scores=True))
-    model.card.dev = evaluate(dev, predictions).to_dict()
-    scores, right = [], []
-    for truth, guess in zip(dev, predictions, strict=True):
-        wanted, found = judged_spans(truth, guess)
-        for e in guess.entities:
-            if (e.start, e.end, e.label) in found:
-                scores.append(e.score)
-                right.append((e.start, e.end, e.label) in wanted)
-    return replace(model, calibration=Calibration.fit(np.array(scores, float), np.array(right, bool)))

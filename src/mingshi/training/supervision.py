@@ -30,28 +30,20 @@ def supervise(
     costs: Costs,
     unlabelled_share: float,
 ) -> tuple[Ints, Floats | None, Floats | None]:
-    """A `Problem`'s gold, choices and costs. `labels` are those that the training data marks."""
+    """A `Problem`'s gold, choices and costs. The spans' labels index `labels`."""
     tags, own = len(tagset), np.array([tagset.labels.index(label) for label in labels])
     gold = tagset.encode(spans._replace(labels=own[spans.labels]), positions)
-    margins = np.full((tags + 2, tags), costs.wrong, np.float32)
-    margins[0], margins[:, 0] = costs.spurious, costs.missed
+    margins = np.full((tags + 1, tags), costs.wrong, np.float32)
+    margins[0], margins[:, 0], margins[tags] = costs.spurious, costs.missed, 0
     np.fill_diagonal(margins, 0)
-    # The data says nothing of a label that it never uses, so an earlier model's is not unlearnt.
-    unsaid = ~np.isin(tagset.label_of, own)
-    if unknown is None and not unsaid[1:].any():
-        return gold, None, margins if any(costs) else None
-    choices = np.array([np.where(unsaid, 0, -np.inf), np.zeros(tags)], np.float32)
-    margins[tags], margins[tags + 1] = np.where(unsaid, 0, costs.spurious), 0
-    outside = gold == 0
-    if unsaid[1:].any():
-        gold[outside] = tags
-    if unknown is not None:
-        gold[unknown] = tags + 1
+    choices = None
+    if unknown is not None and unknown.any():
         # With no text known to be outside, entities everywhere would fit the labels. What rules that out is
-        # that an entity had its chance to be labelled: the more is unknown, the more each unlabelled one costs.
-        doubt = unknown.sum() / outside.sum()
-        opens = np.isin(tagset.role_of, (BEGIN, SINGLE)) & ~unsaid
-        choices[1, opens] = np.log(1 - doubt * (1 - unlabelled_share))
+        # that each had its chance to be labelled: the more is unknown, the more an unlabelled one costs.
+        doubt = unknown.sum() / np.count_nonzero(gold == 0)
+        opens = np.isin(tagset.role_of, (BEGIN, SINGLE))
+        choices = (opens * np.log(1 - doubt * (1 - unlabelled_share))).astype(np.float32)[None]
+        gold[unknown] = tags
         margins *= 1 - doubt
     return gold, choices, margins if any(costs) else None
 

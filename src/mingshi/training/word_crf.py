@@ -12,6 +12,7 @@ from mingshi.chain import Spans
 from mingshi.compute.jit import Ids, Longs
 from mingshi.corpus.source import read_text
 from mingshi.corpus.table import TokenTable, parse_table
+from mingshi.corpus.tags import BARE_LABEL
 from mingshi.document import Document
 from mingshi.errors import DataError, quote, suggest, warn
 from mingshi.linear.columns import Columns
@@ -22,20 +23,18 @@ from mingshi.text.packed import Packed, pack, to_string
 from mingshi.training.crf import Count, CrfSettings, Table
 from mingshi.training.job import Job
 
-_UNNAMED = "ENTITY"  # What the readers call the label of bare B, M, E and W tags.
-
-Words = list[str] | str  # The words themselves, or the name of a file that lists them.
+Words = tuple[str, ...] | str  # The words themselves, or the name of a file that lists them.
 
 
 class WordCrfSettings(CrfSettings, frozen=True, kw_only=True):
     column_kind: ClassVar[type[Columns]] = WordColumns
 
     label: str = "ORG"
-    ending_words: Words = []
+    ending_words: Words = ()
     ending_count: Count = 2
     ending_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.2
-    stop_words: Words = []
-    block: Words = []
+    stop_words: Words = ()
+    block: Words = ()
 
     def blocked(self) -> list[str]:
         return _words(self.block)
@@ -46,7 +45,7 @@ class WordCrfSettings(CrfSettings, frozen=True, kw_only=True):
 
     def prepare(self, documents: list[Document]) -> list[Document]:
         labels = {e.label for document in documents for e in document.entities}
-        source = _UNNAMED if labels == {_UNNAMED} else self.label
+        source = BARE_LABEL if labels == {BARE_LABEL} else self.label
         if labels and source not in labels:
             raise DataError(
                 f"no entity has the label {quote(self.label)}. Name one with the setting label. {suggest(self.label, labels)}"
@@ -118,7 +117,7 @@ class WordCrfSettings(CrfSettings, frozen=True, kw_only=True):
 
 
 def _words(source: Words) -> list[str]:
-    return list(read_word_list(Path(source)).labels) if isinstance(source, str) else source
+    return list(read_word_list(Path(source)).labels) if isinstance(source, str) else list(source)
 
 
 def _segment_around(columns: WordColumns, batch: Packed, spans: Spans) -> tuple[Longs, Ids]:

@@ -1,0 +1,149 @@
+import pickle
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import CORPUS, doc, marked
+
+import mingshi
+from mingshi import MingshiError, MingshiWarning, Tagger
+from mingshi.tagging.word_list import read_word_list
+
+
+@pytest.fixture(scope="module", params=["hmm", "crf-basic", "crf", "crf-org"])
+def model(request):
+    return mingshi.train(CORPUS, request.param).model
+
+
+@pytest.fixture(scope="module")
+def rules(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rules")
+
+    def write(content, name="rules.csv", encoding="utf-8"):
+        (folder / name).write_bytes(content.encode(encoding))
+        return folder / name
+
+    return write
+
+
+def check(tagger, *markups):
+    assert [marked(tagger(doc(markup).text)) for markup in markups] == list(markups)
+
+
+def test_a_listed_word_is_a_nudge(rules):
+    tagger = mingshi.load(rules=rules("和美,ORG\n阿司匹林,DRUG\n苹果,ORG\n北京,LOC\n青禾科技,org\n"))
+    check(
+        tagger,
+        "[LOC 中国]和[LOC 美国]",
+        "[ORG 和美]发布了新产品",
+        "他吃了[DRUG 阿司匹林]和一个苹果",
+        "他在[ORG 北京大学]任教",
+        "他加入了[ORG 青禾科技有限公司]",
+    )
+    assert tagger.labels == ["LOC", "ORG", "PER", "DRUG"]
+
+
+def test_a_nudge_across_words_stays_quiet_under_any_model_and_label(model, rules):
+    for label in ("ORG", "COMPANY"):
+        check(Tagger(model, rules=rules(f"和美,{label}")), "中国和美国都很大。")
+
+
+def test_a_forced_word_fires_anywhere(model, rules):
+    tagger = Tagger(model, rules=rules("和美,ORG,forced\n晴。他,NEW,forced\n了,ORG,forced"))
+    for text, wanted in (("中国和美国都很大。", "和美"), ("天气晴。他看", "晴。他"), ("他看了两遍。", "了")):
+        assert {e.text: e.score for e in tagger(text, scores=True).entities}[wanted] == 1
+
+
+def test_the_rest_of_the_sentence_adapts(rules):
+    tagger = mingshi.train([*CORPUS, doc("[PER 顾北]加入[ORG 制药有限公司]。")], "crf-basic")
+    ruled = Tagger(tagger.model, rules=rules("远山,LOC,forced"))
+    check(tagger, "[PER 顾北]加入[ORG 远山制药有限公司]。")
+    check(ruled, "[PER 顾北]加入[LOC 远山][ORG 制药有限公司]。")
+
+
+def test_a_blocked_string_is_never_an_entity_but_may_be_part_of_one(model, rules):
+    tagger = Tagger(model, rules=rules('block = ["白鹭银行", "有限公司"]', "rules.toml"))
+    found = [
+        e.text for e in tagger("顾北加入白鹭银行。顾北加入远山制药有限公司。").entities if e.label == "ORG"
+    ]
+    assert found == ["远山制药有限公司"]
+
+
+def test_patterns_and_pickles(model, rules):
+    path = rules("[[rule]]\nlabel = 'ID'\npattern = '编号(?P<entity>\\s*\\d+)'\nforced = true", "rules.toml")
+    tagger = pickle.loads(pickle.dumps(Tagger(model, rules=path)))
+    found = tagger.pipe(["编号", "12", "天" * 500 + "编号 " + "7" * 3000])
+    assert [[(e.start, e.end) for e in d.entities if e.label == "ID"] for d in found] == [
+        [],
+        [],
+        [(503, 3503)],
+    ]
+
+
+@given(texts=st.lists(st.text("柳知远加入青禾科技。 了", max_size=40), max_size=8))
+def test_rules_leave_entities_flat_ordered_and_independent_of_the_batch(model, rules, texts):
+    tagger = Tagger(
+        model, rules=rules("知远加,X,forced\n青禾,ORG\n科技。柳,PER\n加入,PER\n柳知远,block\n了,ORG,forced")
+    )
+    found = list(tagger.pipe(texts, scores=True))
+    assert found == [tagger(text, scores=True) for text in texts]
+    for document in found:
+        bounds = [bound for e in document.entities for bound in (e.start, e.end)]
+        assert bounds == sorted(bounds)
+        assert [e.text for e in document.entities].count("知远加") == document.text.count("知远加")
+        assert all(e.text == e.text.strip() not in ("", "柳知远") for e in document.entities)
+
+
+def test_the_bundled_numbers():
+    silent = mingshi.train([doc("天气晴，他看了两遍。" * 9 + "[X 翾]")] * 9, "crf-basic")
+    check(
+        Tagger(silent.model, rules="numbers"),
+        "[DATE 2024年3月5日][TIME 下午3点半]开会",
+        "[DATE 二〇二三年十月一日]是[DATE 星期日]",
+        "截至[DATE 2023-10-01] [TIME 08:30]",
+        "花了[MONEY 1,200.5万元]和[MONEY 三千美元]",
+        "增长[PERCENT １２.５％]，也就是[PERCENT 百分之三十]",
+        "买了[QUANTITY 3吨]钢和[QUANTITY 两百台]电脑",
+        "统一个别意见，十分高兴，万一有一点半信半疑",
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        ("青禾科技,ORG\nBlue Fern,ORG\n柳知远,PER\n", "utf-8"),
+        ("青禾科技\tORG\r\n\r\nBlue Fern\tORG\r\n\t\r\n柳知远\tPER", "utf-16"),
+        ("公司名单\n名称;类型\n青禾科技;ORG\nBlue Fern;ORG\n柳知远;PER\n;\n", "gbk"),
+        ('序号,Label,Word,备注\n1,ORG,"青禾科技","甲,乙"\n2,ORG,Blue Fern,\n3,PER,柳知远,\n', "utf-8-sig"),
+        ("ORG,青禾科技\nORG,Blue Fern\nPER,柳知远\n", "utf-8"),
+        ("青禾科技，ORG\nBlue Fern，ORG\n柳知远 ， PER\n", "utf-8"),
+        ("青禾科技 3 ORG\nBlue Fern ORG\n柳知远  PER\n", "utf-8"),
+    ],
+)
+def test_a_list_as_people_save_it(rules, content, encoding):
+    assert read_word_list(rules(content, encoding=encoding)).labels == {
+        "青禾科技": "ORG",
+        "Blue Fern": "ORG",
+        "柳知远": "PER",
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("青禾,ORG\n白鹭\n顾北,PER", "a.csv", "line 2.*label"),
+        ("青禾,ORG,maybe", "a.csv", "line 1.*forced"),
+        ("青禾\n白鹭", "a.txt", "has no labels"),
+        ("\n", "a.txt", "holds no words"),
+        ("[[rule]]\nlabel = 'X'\npattern = '('", "a.toml", "rule 1.*not a regular expression"),
+        ("[[rule]]\nlabel = 'X'\nword = ['青禾']", "a.toml", "unknown field `word`"),
+    ],
+)
+def test_a_bad_file_is_located(rules, content, name, cause):
+    with pytest.raises(MingshiError, match=cause):
+        mingshi.load(rules=rules(content, name))
+
+
+def test_a_word_under_two_labels_is_reported(rules):
+    with pytest.warns(MingshiWarning, match="1, from line 3"):
+        assert read_word_list(rules("青禾,ORG\n白鹭,ORG\n青禾,PER")).labels["青禾"] == "ORG"
