@@ -1,11 +1,14 @@
 """The options and the reading step that every command with a corpus shares."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mingshi.cli.console import note
 from mingshi.document import Document
+
+if TYPE_CHECKING:
+    from mingshi.corpus.reading import Notes, Options, Reading
 
 CORPUS_HELP = "A file, folder or archive, or a public corpus such as resume or resume:test."
 
@@ -41,6 +44,23 @@ TagColumn = Annotated[
         help="The column of tags to read, counted from 1, if there are several.",
     ),
 ]
+OutputFormat = Annotated[
+    str | None,
+    typer.Option(
+        "--to",
+        metavar="NAME",
+        help="The format to write: jsonl, columns, doccano, label-studio or brat. "
+        "By default it follows the suffix.",
+    ),
+]
+Scheme = Annotated[
+    str | None,
+    typer.Option(
+        "--scheme",
+        metavar="NAME",
+        help="Write columns in this scheme: bio, iob1, bioes, bmes, bilou or bmewo.",
+    ),
+]
 
 
 def read_corpus(
@@ -51,16 +71,23 @@ def read_corpus(
     column: int | None = None,
 ) -> list[Document]:
     """Read a corpus, and say on standard error what it was taken for and what was repaired."""
-    from mingshi.corpus.loading import load
     from mingshi.corpus.reading import Notes, Options
-    from mingshi.corpus.source import display_name
 
     notes = Notes()
-    reading = load(source, Options(format, encoding, offsets, column), notes)
-    documents = reading.documents
-    entities = sum(len(document.entities) for document in documents)
-    note(
-        f"{display_name(source)}: {reading.describe()}; documents: {len(documents):,}; entities: {entities:,}"
-    )
+    documents = load_corpus(source, Options(format, encoding, offsets, column), notes).documents
     notes.warn()
     return documents
+
+
+def load_corpus(source: str, options: "Options", notes: "Notes") -> "Reading":
+    from mingshi.corpus.loading import load
+    from mingshi.corpus.public import terms
+    from mingshi.corpus.source import display_name
+
+    reading = load(source, options, notes)
+    entities = sum(len(document.entities) for document in reading.documents)
+    sizes = f"documents: {len(reading.documents):,}; entities: {entities:,}"
+    note(f"{display_name(source)}: {reading.describe()}; {sizes}")
+    if credit := terms(source):
+        note(credit)
+    return reading

@@ -7,22 +7,24 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mingshi.corpus.layout import Layout
+from mingshi.corpus.layout import HAN, Layout
 from mingshi.corpus.reading import Notes, Reading, tidy
 from mingshi.corpus.rows import Rows, read_rows
-from mingshi.corpus.table import Column
+from mingshi.corpus.table import Column, TokenTable
 from mingshi.corpus.tags import Spans, find_spans, spans_to_tags
 from mingshi.document import Document, Entity
-from mingshi.errors import quote
+from mingshi.errors import DataError, quote
 
 ILL_FORMED = "entities with ill-formed tags, read as conlleval reads them"
 
+_CLAUSE = re.compile("[\u4e00-\u9fff]{2}[，。！？；]")
 _LINE_BREAKING = re.compile("[\t\n\r]")
 
 
 def read(text: str, name: str, layout: Layout, notes: Notes) -> Reading:
     rows = read_rows(text, name, layout, notes)
     table = rows.table
+    _refuse_sentences_as_tokens(table, name, from_label_studio=" -X- _ " in text[:10_000])
     tokens, tags = table.columns[:2]
     tokens = _without_positions(tokens, table.offsets)
     spans = find_spans(tags, table.offsets, layout.style)
@@ -41,6 +43,20 @@ def read(text: str, name: str, layout: Layout, notes: Notes) -> Reading:
     dialect = f"{spans.scheme}, {'words' if are_words else 'characters'}"
     dialect += f", tags in column {layout.tag + 1} of {layout.width}" if layout.width > 2 else ""
     return Reading("columns", dialect, documents, places)
+
+
+def _refuse_sentences_as_tokens(table: TokenTable[str], name: str, from_label_studio: bool) -> None:
+    """Label Studio's CoNLL export splits at spaces, so a Chinese sentence becomes one token with one tag."""
+    tokens, sign = table.columns[0], HAN if from_label_studio else _CLAUSE
+    fused = [value for value, token in enumerate(tokens.values) if len(token) > 5 and sign.search(token)]
+    rows = np.flatnonzero(np.isin(tokens.ids, fused)).tolist() if fused else []
+    if len(rows) > len(table) / 10:
+        token = tokens.values[tokens.ids[rows[0]]]
+        raise DataError(
+            f"{name}, line {table.lines[rows[0]]}: {quote(token)} is a sentence with one tag, so its "
+            "entities' places are lost. Label Studio's CoNLL export does this to Chinese: "
+            "use its JSON export."
+        )
 
 
 def _without_positions(tokens: Column[str], offsets: NDArray[np.int64]) -> Column[str]:
@@ -124,8 +140,10 @@ def _documents(
     return list(map(Document, texts, [entities[first:last] for first, last in pairwise(cuts.tolist())]))
 
 
-def write(documents: Sequence[Document], places: Sequence[str], scheme: str, notes: Notes) -> Iterator[str]:
-    """One character to a line, then a tab and its tag."""
+def write(
+    documents: Sequence[Document], places: Sequence[str], scheme: str, notes: Notes
+) -> Iterator[tuple[str, str]]:
+    """Each document's lines, of a character, a tab and a tag, and its place."""
     for document, place in zip(documents, places, strict=True):
         if not document.text:
             notes.add("empty texts, which columns cannot hold, left out", place)
@@ -134,12 +152,14 @@ def write(documents: Sequence[Document], places: Sequence[str], scheme: str, not
         if replaced:
             notes.add("texts whose tabs or line ends were written as spaces", place)
         tags = spans_to_tags(_flat(document, place, notes), len(text), scheme)
-        yield "\n".join(map("\t".join, zip(text, tags, strict=True))) + "\n\n"
+        yield "\n".join(map("\t".join, zip(text, tags, strict=True))) + "\n\n", place
 
 
 def _flat(document: Document, place: str, notes: Notes) -> Iterator[tuple[int, int, str]]:
     reached = 0
     for e in sorted(document.entities, key=lambda e: (e.start, -e.end)):
+        if _LINE_BREAKING.search(e.label):
+            raise DataError(f"{place}: the label {quote(e.label)} has a tab or line end in it. Rename it.")
         if e.start < reached:
             kind = "entities that overlap an earlier or longer one, which columns cannot hold, left out"
             notes.add(kind, place, quote(document.text[e.start : e.end]))

@@ -1,11 +1,22 @@
-"""Read a corpus."""
+"""Read a corpus from a file, folder or archive, or by its public name."""
 
-from mingshi.corpus import cluener, columns, jsontext, native, public
-from mingshi.corpus.layout import find_layout
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from mingshi.corpus import brat, doccano, folders, public, source
+from mingshi.corpus.formats import READABLE, UnknownFormat, format_named, read_labelled
+from mingshi.corpus.offsets import UNITS
 from mingshi.corpus.reading import Notes, Options, Reading
-from mingshi.corpus.source import StrPath, display_name, read_text
+from mingshi.corpus.source import NotText, StrPath
 from mingshi.document import Document
-from mingshi.errors import DataError
+from mingshi.errors import DataError, SettingError, quote, suggest
+
+_TEXT_SUFFIXES = {"ann", "txt", "json", "jsonl", "csv", "tsv", "conll", "bio", "bmes", "bioes", "iob2"}
+_PART = re.compile(r"(?i)(?<![a-z])(train|dev|valid|test)(?![a-z])")
 
 
 def read(
@@ -16,24 +27,95 @@ def read(
     offsets: str | None = None,
     column: int | None = None,
 ) -> list[Document]:
+    """The documents of a labelled file, folder or archive, or of a public corpus such as "resume:test".
+
+    The format, tag scheme and encoding are recognised from the content. `offsets` ("code-points" or "utf-16")
+    and `column` (of the tags, from 1) settle what a file leaves open. Each kind of repair gives one warning.
+    """
     notes = Notes()
     reading = load(path, Options(format, encoding, offsets, column), notes)
     notes.warn()
     return reading.documents
 
 
-def load(source: StrPath, options: Options, notes: Notes) -> Reading:
-    path = public.resolve(source)
-    text, name = read_text(path, options.encoding), display_name(path)
-    if jsontext.looks_like_json(text):
-        reading = Reading("jsonl")
-        for place, record in jsontext.records(text, name):
-            try:
-                document = (cluener if isinstance(record.get("label"), dict) else native).from_record(record)
-            except DataError as error:
-                raise DataError(f"{place}: {error}") from error
-            reading.add(document, place, notes)
-        return reading
-    if layout := find_layout(text[:20000].split("\n"), options.column):
-        return columns.read(text, name, layout, notes)
-    raise DataError(f"{name}: is in no known format.")
+def load(path: StrPath, options: Options, notes: Notes) -> Reading:
+    """As `read`, but with each document's place, and with the repairs left in `notes`."""
+    if options.format is not None:
+        options = replace(options, format=format_named(options.format, READABLE))
+    if options.offsets not in (None, *UNITS):
+        raise SettingError(
+            f"{quote(str(options.offsets))} is not a unit. {suggest(str(options.offsets), UNITS)}"
+        )
+    path = public.resolve(path)
+    name = source.display_name(path)
+    if path != "-" and source.is_folder(path):
+        return _read_files(folders.in_folder(Path(path)), name, options, notes)
+    if pair := _brat_pair(path, options):
+        return next(_readings(pair, "", options, notes))
+    blocks = source.whole_blocks(path)
+    head = next(blocks, b"")
+    if folders.is_archive(head):
+        return _read_files(folders.in_archive(b"".join([head, *blocks]), name), name, options, notes)
+    return read_labelled(source.decode(chain([head], blocks), name, options.encoding), name, options, notes)
+
+
+def _brat_pair(path: StrPath, options: Options) -> folders.Files:
+    """Either file of a brat pair stands for both."""
+    if options.format not in (None, "brat") or Path(path).suffix not in (".ann", ".txt"):
+        return {}
+    pair = [Path(path).with_suffix(suffix) for suffix in (".ann", ".txt")]
+    if not all(map(Path.is_file, pair)) or not _is_brat(source.read_text(pair[0], options.encoding), options):
+        return {}
+    return {str(file): partial(source.whole_blocks, file) for file in pair}
+
+
+def _is_brat(annotations: str, options: Options) -> bool:
+    """YEDDA's files end in .ann too."""
+    return options.format == "brat" or not annotations.strip() or brat.looks_like(annotations)
+
+
+def _read_files(files: folders.Files, name: str, options: Options, notes: Notes) -> Reading:
+    readings = list(_readings(files, name.rstrip("/") + "/", options, notes))
+    if not readings:
+        raise DataError(
+            f"{name}: holds no file in a known format. Name one file, to see what is wrong with it."
+        )
+    if len({part.lower() for file in files for part in _PART.findall(file)}) > 1:
+        detail = "name one file to keep the test set out of training"
+        notes.add("folders whose train, dev or test files were read as one corpus", name, detail)
+    whole = Reading(", ".join(dict.fromkeys(reading.describe() for reading in readings)))
+    for document, place in doccano.merge_annotators(readings, notes):
+        whole.documents.append(document)
+        whole.places.append(place)
+    return whole
+
+
+def _readings(files: folders.Files, prefix: str, options: Options, notes: Notes) -> Iterator[Reading]:
+    size = 0
+
+    def text_of(file: str, verbatim: bool = False) -> str:
+        nonlocal size
+        text = source.decode(
+            source.limited(files[file](), prefix + file), prefix + file, options.encoding, verbatim=verbatim
+        )
+        size += len(text)
+        if size > source.MAX_BYTES:
+            raise source.too_large(prefix)
+        return text
+
+    may_pair = options.format in (None, "brat")
+    for file in files:
+        stem, _, suffix = file.rpartition(".")
+        if may_pair and suffix == "txt" and f"{stem}.ann" in files:
+            continue
+        try:
+            text = text_of(file)
+            if may_pair and suffix == "ann" and f"{stem}.txt" in files and _is_brat(text, options):
+                id_ = stem if prefix else Path(stem).name
+                yield brat.read(text, text_of(f"{stem}.txt", verbatim=True), prefix + file, id_, notes)
+            else:
+                yield read_labelled(text, prefix + file, options, notes)
+        except (UnknownFormat, NotText) as error:
+            if isinstance(error, NotText) and suffix.lower() in _TEXT_SUFFIXES:
+                raise
+            notes.add("files in no known format, skipped", prefix + file)

@@ -81,9 +81,7 @@ def _refuse_mistakes(
 
 
 def _is_broken_row(cells: list[str], layout: Layout) -> bool:
-    if len(cells) in (1, layout.width) and len(cells[0]) == 1 == len(
-        cells[-1] if len(cells) == 1 else cells[0]
-    ):
+    if len(cells) in (1, layout.width) and len(cells[0]) == 1:
         return not any(cell.lower() in ("tag", "label", "标签", "标注", "標籤") for cell in cells)
     return len(cells) > 1 and parse_tag(cells[-1], layout.style) is not None
 
@@ -92,7 +90,7 @@ def _fault(line: str, layout: Layout, letters: set[str]) -> str:
     cells = layout.cells(line)
     if not layout.fits(line, cells):
         return (
-            f"{quote(line)} has {len(cells)} column{'s' * (len(cells) != 1)}, but this file has {layout.width}. "
+            f"this file has {layout.width} columns, but {quote(line)} has {len(cells)}. "
             "Give each line one token and its tag, and use tabs between them if either holds a space."
         )
     tag = cells[layout.tag]

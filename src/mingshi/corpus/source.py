@@ -2,14 +2,14 @@
 
 import codecs
 import io
-import lzma
 import os
 import sys
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import chardet
 from xopen import xopen
@@ -22,7 +22,7 @@ MAX_BYTES = 1 << 30  # Of a file, archive or folder that is held in memory, once
 MAX_LINE = 1 << 24  # Characters.
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
-_BLOCK = 1 << 18
+BLOCK = 1 << 18
 _CANDIDATES = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5"]
 _SUPERSETS = {"ascii": "utf-8", "big5": "cp950"}
 _MIN_CONFIDENCE = 0.02
@@ -37,21 +37,28 @@ def display_name(path: StrPath) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
+def is_folder(path: StrPath) -> bool:
+    """Unlike `Path.is_dir`, this is false of "" and of a name that the system refuses."""
+    return os.path.isdir(path)  # noqa: PTH112
+
+
 def plain_name(path: StrPath) -> Path:
     """The path without the suffix of its compression."""
     return Path(path).with_suffix("") if Path(path).suffix.lower() in COMPRESSED else Path(path)
 
 
-def read_blocks(path: StrPath) -> Iterator[bytes]:
+def read_blocks(path: StrPath) -> Generator[bytes, None, None]:
     """Unpacked bytes, as they arrive: a pipe is not waited on for a full block."""
-    name = display_name(path)
+    opener = partial(nullcontext, sys.stdin.buffer) if path == "-" else partial(Path(path).open, "rb")
+    return unpack(opener, display_name(path))
+
+
+def unpack(opener: Callable[[], Any], name: str) -> Generator[bytes, None, None]:
     try:
-        with ExitStack() as stack:
-            raw = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-            file = xopen(raw, "rb", threads=0)
-            read = file.read if raw.seekable() else file.read1  # type: ignore[attr-defined]
-            yield from iter(lambda: read(_BLOCK), b"")
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        with opener() as raw:
+            file: Any = xopen(raw, "rb", threads=0)
+            yield from iter(partial(file.read if raw.seekable() else file.read1, BLOCK), b"")
+    except Exception as error:  # Each decompressor has errors of its own, with no common base.
         if isinstance(error, OSError) and error.errno:
             raise DataError(f"{describe(error, 'read', name)} Check the path.") from error
         raise damaged(name, error) from error
@@ -91,9 +98,9 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
     return decode(whole_blocks(path), display_name(path), encoding)
 
 
-def decode(blocks: Iterable[bytes], name: str, encoding: str | None, *, keep_ends: bool = False) -> str:
-    """Bytes as one text. With `keep_ends`, line ends stay as they are."""
-    return "".join(_decode(iter(blocks), name, encoding, keep_ends=keep_ends, whole=True))
+def decode(blocks: Iterable[bytes], name: str, encoding: str | None, *, verbatim: bool = False) -> str:
+    """Bytes as one text. With `verbatim`, line ends and a UTF-8 BOM stay as they are."""
+    return "".join(_decode(iter(blocks), name, encoding, verbatim=verbatim, whole=True))
 
 
 @contextmanager
@@ -101,9 +108,9 @@ def open_text(path: StrPath, encoding: str | None = None) -> Iterator[Iterator[s
     """Yield the file's lines, without their ends, read as they are asked for. The size has no limit."""
     blocks = read_blocks(path)
     try:
-        yield _lines(_decode(blocks, display_name(path), encoding, keep_ends=False, whole=False))
+        yield _lines(_decode(blocks, display_name(path), encoding, verbatim=False, whole=False))
     finally:
-        blocks.close()  # type: ignore[attr-defined]
+        blocks.close()
 
 
 def _lines(pieces: Iterable[str]) -> Iterator[str]:
@@ -120,11 +127,12 @@ def _lines(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _decode(
-    blocks: Iterator[bytes], name: str, encoding: str | None, *, keep_ends: bool, whole: bool
+    blocks: Iterator[bytes], name: str, encoding: str | None, *, verbatim: bool, whole: bool
 ) -> Iterator[str]:
     head = next(blocks, b"")
     encoding = _checked(encoding) if encoding else _detect(head, name)
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=not keep_ends)
+    encoding = encoding.removesuffix("-sig")
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=not verbatim)
     line, length, any_length = 1, 0, False
     for index, block in enumerate(chain([head], blocks, [b""])):
         try:
@@ -134,7 +142,7 @@ def _decode(
                 line += error.object[: error.start].count(b"\n")
             raise DataError(f"{name}, line {line}: a byte here is not {encoding}. {_NAME_IT}") from error
         if index == 0:
-            piece = piece if encoding == "utf-8-sig" else piece.removeprefix("\ufeff")
+            piece = piece if verbatim else piece.removeprefix("\ufeff")
             any_length = whole and piece.lstrip().startswith("[")  # A JSON array is often one line.
         first_end = piece.find("\n")
         length += len(piece) if first_end < 0 else first_end

@@ -1,6 +1,6 @@
 """Multi-column token files as arrays.
 
-Lines repeat: MSRA's 2.2 million hold 14 thousand distinct ones. So lines are interned first, only the
+Nearly every line of a large corpus repeats an earlier one. So lines are interned first, only the
 distinct ones are split in Python, and NumPy spreads the result over the rows.
 """
 
@@ -119,5 +119,5 @@ def parse_table(data: AnyStr, name: str) -> TokenTable[AnyStr]:
 
 
 def read_table(path: StrPath) -> TokenTable[bytes]:
-    """A file's cells as opaque bytes, as CRF++ sees them. For text, use `parse_table(read_text(path), ...)`."""
+    """A file's cells as opaque bytes, as CRF++ sees them. For text, give `read_text` to `parse_table`."""
     return parse_table(read_bytes(path), display_name(path))

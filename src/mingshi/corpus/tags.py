@@ -47,7 +47,7 @@ def parse_tag(tag: str, style: Style) -> tuple[str, str] | None:
 
 
 def style_of(tags: Iterable[str]) -> Style:
-    """The style that fits the most of these distinct tags. Bare letters count only where no tag has a label."""
+    """The style that fits the most of these distinct tags. It is bare only if no tag has a label."""
     listed = [tag for tag in tags if tag not in ("O", "o")]
     prefixes, suffixes = (sum(bool(_SPELLINGS[s].fullmatch(t)) for t in listed) for s in ("prefix", "suffix"))
     return "suffix" if suffixes > prefixes else "prefix" if prefixes else "bare"

@@ -1,13 +1,150 @@
-"""Write a corpus."""
+"""Write a corpus whole or not at all, and report what its format cannot hold."""
 
-from collections.abc import Iterable
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from mingshi.corpus.native import encode_record
-from mingshi.corpus.source import StrPath
-from mingshi.document import Document, check_document
+from xopen import xopen
+
+from mingshi.corpus import brat, columns, doccano, labelstudio
+from mingshi.corpus.formats import format_named
+from mingshi.corpus.native import encode_json
+from mingshi.corpus.reading import Notes
+from mingshi.corpus.source import StrPath, is_folder, plain_name
+from mingshi.corpus.tags import SCHEMES, scheme_named
+from mingshi.document import Document, check_document, locate
+from mingshi.errors import DataError, MingshiError, SettingError, describe
 from mingshi.files import replacing
 
+WRITABLE = ("jsonl", "columns", "doccano", "label-studio", "brat", *SCHEMES)
 
-def write(documents: Iterable[Document], path: StrPath, *, format: str | None = None) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        file.writelines(encode_record(check_document(d, i)) for i, d in enumerate(documents))
+_BY_SUFFIX = {
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "json": "jsonl",
+    "iob2": "bio",
+    "iob": "bio",
+    "iobes": "bioes",
+}
+_BY_SUFFIX |= dict.fromkeys(("conll", "tsv", "txt"), "columns") | {scheme: scheme for scheme in SCHEMES}
+_CANNOT_HOLD = {
+    "jsonl": (),
+    "label-studio": ("unknown stretches",),
+    "doccano": ("unknown stretches", "scores"),
+    "brat": ("unknown stretches", "scores", "meta"),
+    "columns": ("unknown stretches", "scores", "meta", "ids"),
+}
+_HAS = {
+    "unknown stretches": lambda d: d.unknown,
+    "scores": lambda d: any(e.score is not None for e in d.entities),
+    "meta": lambda d: d.meta,
+    "ids": lambda d: d.id is not None,
+}
+_TO_RECORD = {"jsonl": Document.to_dict, "doccano": doccano.to_record, "label-studio": labelstudio.to_record}
+
+
+def write(
+    documents: Iterable[Document], path: StrPath, *, format: str | None = None, scheme: str | None = None
+) -> None:
+    """Write documents so that `read` gives them back, warning of whatever the format cannot hold.
+
+    `format` is jsonl, columns, doccano, label-studio or brat (a folder), and by default follows the suffix.
+    `scheme` is for columns: bio, iob1, bioes, bmes, bilou or bmewo. A last suffix such as .gz compresses.
+    """
+    format, scheme = choose_format(path, format, scheme)
+    listed = [check_document(document, index) for index, document in enumerate(documents)]
+    notes = Notes()
+    save(
+        listed,
+        [locate(document, index) for index, document in enumerate(listed)],
+        path,
+        format,
+        scheme,
+        notes,
+    )
+    notes.warn()
+
+
+def choose_format(path: StrPath, format: str | None, scheme: str | None) -> tuple[str, str]:
+    suffix = plain_name(path).suffix.lower().lstrip(".")
+    if suffix in ("zip", "tar", "xlsx", "csv", "ann"):
+        raise SettingError(
+            f"{path}: .{suffix} files cannot be written. Try .jsonl, .jsonl.gz, .tsv, or a folder for brat."
+        )
+    implied = _BY_SUFFIX.get(suffix, "jsonl")
+    format = format_named(format, WRITABLE) if format else "columns" if scheme else implied
+    if format in SCHEMES:
+        format, implied = "columns", format
+    if scheme and format != "columns":
+        raise SettingError(f"{format} has no tag scheme. Leave it out, or write columns.")
+    return format, scheme_named(scheme or (implied if implied in SCHEMES else "bio"))
+
+
+def save(
+    documents: Sequence[Document],
+    places: Sequence[str],
+    path: StrPath,
+    format: str,
+    scheme: str,
+    notes: Notes,
+) -> None:
+    for what in _CANNOT_HOLD[format]:
+        for document, place in zip(documents, places, strict=True):
+            if _HAS[what](document):
+                notes.add(f"documents whose {what} the {format} format cannot hold, written without", place)
+    if format == "brat":
+        _save_folder(brat.files(documents, places, notes), path)
+        return
+    if format == "columns":
+        blocks = (_encode(text, place) for text, place in columns.write(documents, places, scheme, notes))
+    else:
+        blocks = _json(documents, places, format)
+    if path == "-":
+        sys.stdout.buffer.write(b"".join(blocks))
+        sys.stdout.buffer.flush()
+        return
+    with replacing(path) as scratch, xopen(scratch, "wb", threads=0) as file:
+        for block in blocks:
+            file.write(block)
+
+
+def _json(documents: Sequence[Document], places: Sequence[str], format: str) -> Iterator[bytes]:
+    is_array = format == "label-studio"
+    yield b"[\n" * is_array
+    for index, (document, place) in enumerate(zip(documents, places, strict=True), 1):
+        try:
+            record = encode_json(_TO_RECORD[format](document))
+        except DataError as error:
+            raise DataError(f"{place}: {error}") from error
+        yield record + (b",\n" if is_array and index < len(documents) else b"\n")
+    yield b"]\n" * is_array
+
+
+def _encode(text: str, place: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeError as error:
+        raise DataError(
+            f"{place}: holds half of a surrogate pair, which no file can store. Remove it."
+        ) from error
+
+
+def _save_folder(files: Iterable[tuple[str, str, str]], path: StrPath) -> None:
+    target = Path(path).resolve()
+    try:
+        if path == "-" or (target.exists() and (not is_folder(target) or any(target.iterdir()))):
+            raise MingshiError(f"{path}: brat is written as a folder. Name a new or empty one.")
+        scratch = target.with_name(f".unfinished-{secrets.token_hex(4)}")
+        scratch.mkdir(parents=True)
+        try:
+            for name, text, place in files:
+                (scratch / name).write_bytes(_encode(text, place))
+            if target.exists():
+                target.rmdir()
+            scratch.rename(target)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        raise MingshiError(describe(error, "written", str(path))) from error

@@ -1,0 +1,38 @@
+"""`mingshi convert`."""
+
+from typing import Annotated
+
+import typer
+
+from mingshi.cli import options
+from mingshi.cli.console import note
+from mingshi.files import refuse_overwrite
+
+commands = typer.Typer()
+
+
+@commands.command()
+def convert(
+    source: Annotated[str, typer.Argument(metavar="IN", help=options.CORPUS_HELP)],
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="OUT", help='The file to write, or "-".')
+    ] = "-",
+    to: options.OutputFormat = None,
+    scheme: options.Scheme = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    offsets: options.Offsets = None,
+    column: options.TagColumn = None,
+) -> None:
+    """Write labelled data in another format or tag scheme."""
+    from mingshi.corpus.reading import Notes, Options
+    from mingshi.corpus.writing import choose_format, save
+
+    to, scheme = choose_format(output, to, scheme)
+    refuse_overwrite(output, source)
+    notes = Notes()
+    reading = options.load_corpus(source, Options(format, encoding, offsets, column), notes)
+    save(reading.documents, reading.places, output, to, scheme, notes)
+    notes.warn()
+    if output != "-":
+        note(f"Wrote {output} as {to}{f' ({scheme.upper()})' if to == 'columns' else ''}.")

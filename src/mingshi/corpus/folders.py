@@ -1,0 +1,72 @@
+"""Folders and archives, as named files that are read on demand. Nothing is ever extracted to disk."""
+
+import io
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from mingshi.corpus import source
+from mingshi.errors import DataError
+
+Files = dict[str, Callable[[], Iterable[bytes]]]
+
+MAX_FILES = 1_000_000
+
+_FURNITURE = re.compile(r"(?i)(^|/)(\.[^/]|__MACOSX/)|(^|/)(readme|licen[cs]e|notice)(\.md|\.txt)?$|\.conf$")
+_BROKEN = (zipfile.BadZipFile, tarfile.TarError, EOFError, OSError, RuntimeError, ValueError)
+
+
+def is_archive(head: bytes) -> bool:
+    return head[:4] in (b"PK\x03\x04", b"PK\x05\x06") or head[257:262] == b"ustar"
+
+
+def in_folder(folder: Path) -> Files:
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    found = (
+        (p.relative_to(folder).as_posix(), p.stat().st_size, partial(source.read_blocks, p)) for p in paths
+    )
+    return _listing(found, str(folder))
+
+
+def in_archive(data: bytes, name: str) -> Files:
+    try:
+        if data.startswith(b"PK"):
+            zipped = zipfile.ZipFile(io.BytesIO(data))
+            members = [
+                (i.filename, i.file_size, partial(zipped.open, i))
+                for i in zipped.infolist()
+                if not i.is_dir()
+            ]
+        else:
+            tar = tarfile.TarFile(fileobj=io.BytesIO(data))
+            members = [(i.name, i.size, partial(tar.extractfile, i)) for i in tar if i.isfile()]  # type: ignore[arg-type]
+    except _BROKEN as error:
+        raise source.damaged(name, error) from error
+    if any(member == "[Content_Types].xml" for member, _, _ in members):
+        raise DataError(f"{name}: is an Excel or Word file. Save it as CSV or tab-separated text.")
+    found = ((m.removeprefix("./"), size, partial(source.unpack, o, f"{name}/{m}")) for m, size, o in members)
+    return _listing(found, name)
+
+
+def _listing(members: Iterable[tuple[str, int, Callable[[], Iterable[bytes]]]], name: str) -> Files:
+    files: Files = {}
+    total = 0
+    for member, size, blocks in members:
+        if _FURNITURE.search(member):
+            continue
+        total += size
+        if total > source.MAX_BYTES:
+            raise source.too_large(name)
+        if member in files or len(files) == MAX_FILES:
+            cause = f"two files named {member}" if member in files else f"more than {MAX_FILES:,} files"
+            raise DataError(f"{name}: holds {cause}. Read it in parts.")
+        files[member] = blocks
+    return {member: files[member] for member in sorted(files, key=_natural_order)}
+
+
+def _natural_order(name: str) -> str:
+    """2.ann comes before 10.ann."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name)
