@@ -39,9 +39,11 @@ def test_curves_are_the_scores_of_shorter_training():
     assert result.by_documents[-1][1] == result.average.f1
 
 
-def test_the_default_recipe_has_a_curve_by_epoch():
-    (result,) = compare(["crf"], mingshi.read("train.jsonl"), folds=2, curves=True, settings={"epochs": 4})
-    assert [epoch for epoch, _ in result.by_epoch] == [1, 2, 4]
+def test_a_curve_shows_the_epochs_made_and_not_those_asked_for():
+    train, test = mingshi.read("train.jsonl"), mingshi.read("test.jsonl")
+    (result,) = compare(["crf"], train, test=test, curves=True, settings={"epochs": 1})
+    tagger = mingshi.train(train, "crf", epochs=1)
+    assert result.by_epoch == [(len(tagger.model.card.history["loss"]), f1(tagger, test))]
 
 
 def test_folds_keep_copies_of_a_text_together():
@@ -70,6 +72,7 @@ def test_saved_models_alone_are_scored_on_the_corpus(cli):
         ("hmm crf-basci", 'Did you mean "crf-basic"'),
         ("hmm missing.mingshi", "missing.mingshi"),
         ("hmm model.mingshi", "cannot be cross-validated"),
+        ("model.mingshi --seeds 3", "no recipe is named"),
         ("hmm hmm", "named twice"),
         ("hmm --folds 3 --test test.jsonl", "either --folds or --test"),
         ("hmm --folds 5000", "cannot make 5,000 folds"),

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, NamedTuple
@@ -111,6 +112,8 @@ def compare(
     for name in names:
         if name not in saved:
             load_settings(name, settings)
+    if len(saved) == len(names) and (settings or seeds > 1):
+        raise SettingError("settings and seeds are for training, but no recipe is named. Leave them out.")
     _check_plan(names, len(saved), test is not None, seeds, folds)
     splits = _splits(corpus, dev, test, folds, only_saved=len(saved) == len(names))
     results, tallies = [], {}
@@ -124,6 +127,11 @@ def compare(
             tallies[name] = _Trial(result, threads, settings, starting).run(splits, seeds, curves)
         result.interval = intervals(tallies[name], len(result.runs) // len(splits)).f1
         results.append(result)
+    return _ranked(results, tallies)
+
+
+def _ranked(results: list[Result], tallies: dict[str, Tallies]) -> list[Result]:
+    """Put the best first, and test the others against it."""
     best, *others = results = sorted(results, key=lambda result: -result.average.f1)
     for result in others:  # Weighted, so that a saved model's one run stands against a recipe's several.
         first, second = tallies[best.name] * len(result.runs), tallies[result.name] * len(best.runs)
@@ -195,6 +203,12 @@ def _recorded_epochs(tagger: Tagger) -> Curve:
     return list(enumerate(tagger.model.card.history.get("dev_f1", []), 1))
 
 
+def _passes(crf: Tagger) -> int:
+    """How many it made, which may not be what it was asked for. L-BFGS also records its starting loss."""
+    card = crf.model.card
+    return len(card.history["loss"]) - ("iterations" in card.settings)
+
+
 def _f1(tagger: Tagger, gold: list[Document]) -> float:
     return evaluate(gold, tagger.pipe(gold)).f1
 
@@ -234,12 +248,11 @@ class _Trial:
         card, gold = tagger.model.card, split.dev or split.test
         if not self._is_linear or "loss" not in card.history:
             return _recorded_epochs(tagger)
-        passes = "epochs" if "epochs" in card.settings else "iterations"
-        last = min(len(card.history["loss"]), card.settings[passes])
-        stops = [last >> halvings for halvings in range(_HALVINGS, 0, -1)]
-        models = ((stop, self._aside(split.train, split.dev, **{passes: stop})) for stop in stops if stop)
-        curve: Curve = [(stop, _f1(model, gold)) for stop, model in models if model]
-        return [*curve, (max(last, 1), _f1(tagger, gold))]
+        setting = "epochs" if "epochs" in card.settings else "iterations"
+        stops = sorted({_passes(tagger) >> halvings for halvings in range(1, _HALVINGS + 1)} - {0})
+        models = (self._aside(split.train, split.dev, **{setting: stop}) for stop in stops)
+        points = {_passes(model): _f1(model, gold) for model in chain(models, [tagger]) if model}
+        return sorted(points.items())
 
     def _by_documents(self, split: Split) -> Curve:
         shuffled = random.Random(0).sample(split.train, len(split.train))

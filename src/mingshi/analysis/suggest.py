@@ -111,7 +111,7 @@ def _pairs(model: Model, texts: Packed) -> Longs:
     before, after = np.roll(codes, 1), np.roll(codes, -1)
     before[texts.offsets[:-1]] = after[texts.offsets[1:] - 1] = 0
     keys = np.array([before << np.uint64(21) | codes, codes << np.uint64(21) | after])
-    return (keys * _MIXER >> np.uint64(64 - _PAIR_BITS)).astype(np.int64)
+    return np.asarray(keys * _MIXER >> np.uint64(64 - _PAIR_BITS), np.int64)
 
 
 def _shortlist(batches: Iterable[_Weighed], size: int) -> tuple[list[_Candidate], Doubles]:

@@ -1,5 +1,6 @@
 """`mingshi suggest`."""
 
+from contextlib import nullcontext
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
@@ -27,7 +28,7 @@ def suggest(
     sources: Annotated[
         list[str], typer.Argument(metavar="RAW...", help="Plain text, one to a line, or JSON Lines.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write, or -.")],
     model: ModelPath = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, metavar="N", help="How many.")] = 100,
     exclude: Annotated[
@@ -49,17 +50,19 @@ def suggest(
     """Pick the sentences most worth labelling next, and write them pre-labelled."""
     from mingshi.analysis import suggest as suggesting
     from mingshi.corpus import stream, write
+    from mingshi.corpus.writing import choose_format
     from mingshi.tagging import load
 
     refuse_overwrite(output, model, *sources, *(exclude or ()), *(rules or ()))
     tagger = load(model, threads=threads, rules=rules or ())
     tool = to or (Tool.LABEL_STUDIO if output.suffix.lower() == ".json" else Tool.DOCCANO)
-    with replacing(output) as scratch:
+    choose_format(output, tool.value, None)  # Like `replacing`, it refuses a bad name before the work starts.
+    with nullcontext("-") if str(output) == "-" else replacing(output) as scratch:
         labelled = chain.from_iterable(map(read_corpus, exclude or ()))
         raw = chain.from_iterable(stream(source, format=format, encoding=encoding) for source in sources)
         chosen = suggesting.suggest(tagger, raw, count, exclude=labelled)
         if not chosen:
-            raise DataError(f"{', '.join(sources)}: holds no text that is not labelled already.")
+            raise DataError(f"{', '.join(sources)}: is empty, or all of it is labelled already.")
         write(chosen, scratch, format=tool.value)
     if len(chosen) < count:
         warn(f"the input has fewer than {count:,} distinct, unlabelled sentences, so all of them were taken.")
