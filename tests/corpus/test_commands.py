@@ -14,6 +14,8 @@ def test_convert_shows_the_format_and_spares_its_input(cli, save, tmp_path):
     assert "columns (BIOES, characters)" in outcome.err
     assert (tmp_path / "模型/a.txt").read_text("utf-8") == "青\tB-ORG\n禾\tL-ORG\n\n"
     assert "also an input" in cli("convert", path, "-o", path).err
+    assert "also an input" in cli("convert", tmp_path, "-o", path).err
+    assert "also an input" in cli("convert", save("T1\tORG 0 1\t青\n", "train.ann"), "-o", path).err
 
 
 def test_a_malformed_file_gives_one_message_and_no_output(cli, save, tmp_path):
@@ -45,7 +47,7 @@ def test_check_locates_each_kind_of_fault(cli, save):
         "overlapping entities": ["train.ann, line 5"],
         "duplicate texts": ["train.ann, line 2"],
         "leaks: texts that are also in another file": ["test.bio, line 1"],
-        "labels that differ only in letter case": ["train.ann, line 6"],
+        "labels that differ only in letter case, width or a full stop, kept apart": ["train.ann, line 6"],
         "strings that usually have another label": ["train.ann, line 6"],
         "strings that are labelled elsewhere but not here": ["train.ann, line 3"],
     }

@@ -42,7 +42,11 @@ def answer(start, end, **more):
     ],
 )
 def test_every_json_shape_reads_alike(spans, record):
-    for content in (lines(record), json.dumps([record]), json.dumps(record, indent=2, ensure_ascii=False)):
+    for content in (
+        lines(record),
+        "// tasks\n" + json.dumps([record]),
+        json.dumps(record, indent=2, ensure_ascii=False),
+    ):
         assert spans(content) == EXPECTED
 
 
@@ -153,6 +157,7 @@ def test_pku_joins_groups_and_split_surnames(spans):
 
 
 def test_yedda_marks_may_nest(spans):
+    assert spans("[[@北京#LOC*]]") == [("[北京]", [(1, 3, "LOC")])]
     assert spans("在[@[@北京#LOC*]大学#ORG*]学C#") == [("在北京大学学C#", [(1, 3, "LOC"), (1, 5, "ORG")])]
     with pytest.raises(MingshiError, match=r"line 2: .*never ends"):
         spans("[@北京#LOC*]\n[@北京")

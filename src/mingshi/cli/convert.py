@@ -6,7 +6,6 @@ import typer
 
 from mingshi.cli import options
 from mingshi.cli.console import note
-from mingshi.files import refuse_overwrite
 
 commands = typer.Typer()
 
@@ -25,11 +24,12 @@ def convert(
     column: options.TagColumn = None,
 ) -> None:
     """Write labelled data in another format or tag scheme."""
+    from mingshi.corpus.loading import protect_input
     from mingshi.corpus.reading import Notes, Options
     from mingshi.corpus.writing import choose_format, save
 
     to, scheme = choose_format(output, to, scheme)
-    refuse_overwrite(output, source)
+    protect_input(output, source)
     notes = Notes()
     reading = options.load_corpus(source, Options(format, encoding, offsets, column), notes)
     save(reading.documents, reading.places, output, to, scheme, notes)

@@ -8,7 +8,6 @@ import typer
 from mingshi.cli import options
 from mingshi.cli.check import print_sizes
 from mingshi.errors import MingshiError, SettingError
-from mingshi.files import refuse_overwrite
 
 commands = typer.Typer()
 
@@ -39,6 +38,7 @@ def split(
     column: options.TagColumn = None,
 ) -> None:
     """Divide labelled data into train, dev and test, balanced by label, with equal texts on one side."""
+    from mingshi.corpus.loading import protect_input
     from mingshi.corpus.reading import Notes, Options
     from mingshi.corpus.splits import split_indices
     from mingshi.corpus.writing import choose_format, save
@@ -48,7 +48,7 @@ def split(
     folder = output or Path(f"{Path(source).stem.replace(':', '-').lstrip('-.') or 'corpus'}-split")
     paths = {part: folder / f"{part}{_SUFFIXES.get(to, f'.{scheme}')}" for part in ("train", "dev", "test")}
     for part, path in paths.items():
-        refuse_overwrite(path, source)
+        protect_input(path, source)
         if path.exists() and not (force and part in shares):
             remedy = "pass --force" if part in shares else "remove it"
             raise MingshiError(f"{path}: is there already. Choose another folder with -o, or {remedy}.")

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from mingshi.corpus.reading import Notes, Reading
+from mingshi.corpus.reading import Notes, Reading, note_lookalike_labels
 from mingshi.document import Document
 from mingshi.errors import quote
 
@@ -19,6 +19,7 @@ def find_faults(readings: Sequence[Reading], notes: Notes) -> None:
     for document, place in located:
         _check_document(document, place, notes)
     _check_repeats(readings, notes)
+    note_lookalike_labels(readings, notes)
     _check_labels(located, notes)
     _check_missed(located, notes)
 
@@ -67,18 +68,11 @@ def _check_repeats(readings: Sequence[Reading], notes: Notes) -> None:
 
 
 def _check_labels(located: Sequence[tuple[Document, str]], notes: Notes) -> None:
-    """Labels that look like slips for one another, and strings that nearly always have another label."""
-    spellings: dict[str, dict[str, str]] = defaultdict(dict)
+    """Strings that more often have another label."""
     labels: dict[str, Counter[str]] = defaultdict(Counter)
-    for document, place in located:
+    for document, _ in located:
         for entity in document.entities:
-            spellings[entity.label.casefold()].setdefault(entity.label, place)
             labels[entity.text][entity.label] += 1
-    for first, *others in map(list, map(dict.items, spellings.values())):
-        for label, place in others:
-            notes.add(
-                "labels that differ only in letter case", place, f"{quote(label)} and {quote(first[0])}"
-            )
     for document, place in located:
         for entity in document.entities:
             if len(counts := labels[entity.text]) > 1:

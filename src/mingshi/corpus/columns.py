@@ -29,7 +29,7 @@ def read(text: str, name: str, layout: Layout, notes: Notes) -> Reading:
     tokens = _without_positions(tokens, table.offsets)
     spans = find_spans(tags, table.offsets, layout.style)
     sizes = np.array([len(token) for token in tokens.values], np.int32)[tokens.ids]
-    are_words = np.count_nonzero(sizes > 1) > len(sizes) / 10
+    are_words = int(np.count_nonzero(sizes > 1)) > len(sizes) / 10
     joined, starts = _join(tokens, sizes, _gaps(tokens, rows, name, are_words, notes))
     documents = _documents(joined, starts, sizes, table.offsets, spans)
     places = [f"{name}, line {line}" for line in table.lines[table.offsets[:-1]].tolist()]

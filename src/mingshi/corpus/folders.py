@@ -32,6 +32,7 @@ def in_folder(folder: Path) -> Files:
 
 
 def in_archive(data: bytes, name: str) -> Files:
+    members: list[tuple[str, int, Callable[[], object]]]
     try:
         if data.startswith(b"PK"):
             zipped = zipfile.ZipFile(io.BytesIO(data))
@@ -42,7 +43,7 @@ def in_archive(data: bytes, name: str) -> Files:
             ]
         else:
             tar = tarfile.TarFile(fileobj=io.BytesIO(data))
-            members = [(i.name, i.size, partial(tar.extractfile, i)) for i in tar if i.isfile()]  # type: ignore[arg-type]
+            members = [(i.name, i.size, partial(tar.extractfile, i)) for i in tar if i.isfile()]
     except _BROKEN as error:
         raise source.damaged(name, error) from error
     if any(member == "[Content_Types].xml" for member, _, _ in members):

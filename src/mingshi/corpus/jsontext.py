@@ -12,8 +12,8 @@ MAX_DEPTH = 100
 
 _TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _BYTE = re.compile(r"\s*\(byte (\d+)\)")
-_FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
-_OPENING = re.compile(r'(?:\s*(?:```|#|//)[^\n]*\n)*[\s\ufeff]*(\{\s*["}]|\[\s*[\[{\]])')
+_WRAPPING = re.compile(r"^(?:```|#|//).*", re.MULTILINE)  # Comments and Markdown fences.
+_OPENING = re.compile(r'(?:\s*(?:```|#|//)[^\n]*\n)*[\s\ufeff]*(\{\s*["}]|\[\s*[\[{\]](?![@$]))')
 
 
 def looks_like_json(text: str) -> bool:
@@ -30,6 +30,8 @@ def parse(text: str | bytes) -> Any:
         cause = _BYTE.sub("", str(error)).removeprefix("JSON is malformed: ")
         if "surrogate" in cause or _has_lone_surrogate(text):
             cause = "it holds half of a surrogate pair, such as \\ud83d alone"
+        elif cause == "invalid character":
+            cause += "; JSON has double quotes, and null in place of NaN or None"
         raise DataError(f"this is not valid JSON ({cause}). Correct the record or remove it.") from error
 
 
@@ -54,7 +56,7 @@ def check_depth(value: object) -> None:
 
 def records(text: str, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """The (place, object) of each record of JSON Lines, a JSON array, or objects spread over lines."""
-    for place, record in _values(_FENCE.sub("", text) if text.lstrip()[:3] == "```" else text, name):
+    for place, record in _values(text if text.startswith("{") else _WRAPPING.sub("", text), name):
         if not isinstance(record, dict):
             raise DataError(f'{place}: {quote(str(record))} is not a record. Write {{"text": "…"}}.')
         yield place, record
@@ -81,7 +83,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
                 if inner.startswith("}"):
                     break
             line = "\n".join(block).rstrip()
-        if line and not line.startswith(("#", "//")):
+        if line and not _WRAPPING.match(line):
             yield number, line.removesuffix(",")
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from mingshi.corpus import brat, doccano, folders, public, source
 from mingshi.corpus.formats import READABLE, UnknownFormat, format_named, read_labelled
 from mingshi.corpus.offsets import UNITS
-from mingshi.corpus.reading import Notes, Options, Reading
+from mingshi.corpus.reading import Notes, Options, Reading, note_lookalike_labels
 from mingshi.corpus.source import NotText, StrPath
 from mingshi.document import Document
 from mingshi.errors import DataError, SettingError, quote, suggest
+from mingshi.files import refuse_overwrite
 
 _TEXT_SUFFIXES = {"ann", "txt", "json", "jsonl", "csv", "tsv", "conll", "bio", "bmes", "bioes", "iob2"}
 _PART = re.compile(r"(?i)(?<![a-z])(train|dev|valid|test)(?![a-z])")
@@ -46,7 +47,12 @@ def load(path: StrPath, options: Options, notes: Notes) -> Reading:
         raise SettingError(
             f"{quote(str(options.offsets))} is not a unit. {suggest(str(options.offsets), UNITS)}"
         )
-    path = public.resolve(path)
+    reading = _read_path(public.resolve(path), options, notes)
+    note_lookalike_labels([reading], notes)
+    return reading
+
+
+def _read_path(path: StrPath, options: Options, notes: Notes) -> Reading:
     name = source.display_name(path)
     if path != "-" and source.is_folder(path):
         return _read_files(folders.in_folder(Path(path)), name, options, notes)
@@ -59,12 +65,21 @@ def load(path: StrPath, options: Options, notes: Notes) -> Reading:
     return read_labelled(source.decode(chain([head], blocks), name, options.encoding), name, options, notes)
 
 
+def protect_input(output: StrPath, path: StrPath) -> None:
+    """Refuse an output that would replace any file that `path` is read from."""
+    found = Path(public.resolve(path))
+    inside = source.is_folder(found) and Path(output).resolve().is_relative_to(found.resolve())
+    refuse_overwrite(output, found, output if inside else None, *_brat_pair(found, Options(format="brat")))
+
+
 def _brat_pair(path: StrPath, options: Options) -> folders.Files:
     """Either file of a brat pair stands for both."""
     if options.format not in (None, "brat") or Path(path).suffix not in (".ann", ".txt"):
         return {}
     pair = [Path(path).with_suffix(suffix) for suffix in (".ann", ".txt")]
-    if not all(map(Path.is_file, pair)) or not _is_brat(source.read_text(pair[0], options.encoding), options):
+    if not all(map(Path.is_file, pair)):
+        return {}
+    if options.format is None and not _is_brat(source.read_text(pair[0], options.encoding), options):
         return {}
     return {str(file): partial(source.whole_blocks, file) for file in pair}
 
@@ -93,10 +108,10 @@ def _read_files(files: folders.Files, name: str, options: Options, notes: Notes)
 def _readings(files: folders.Files, prefix: str, options: Options, notes: Notes) -> Iterator[Reading]:
     size = 0
 
-    def text_of(file: str, verbatim: bool = False) -> str:
+    def text_of(file: str, keep_ends: bool = False) -> str:
         nonlocal size
         text = source.decode(
-            source.limited(files[file](), prefix + file), prefix + file, options.encoding, verbatim=verbatim
+            source.limited(files[file](), prefix + file), prefix + file, options.encoding, keep_ends=keep_ends
         )
         size += len(text)
         if size > source.MAX_BYTES:
@@ -112,7 +127,7 @@ def _readings(files: folders.Files, prefix: str, options: Options, notes: Notes)
             text = text_of(file)
             if may_pair and suffix == "ann" and f"{stem}.txt" in files and _is_brat(text, options):
                 id_ = stem if prefix else Path(stem).name
-                yield brat.read(text, text_of(f"{stem}.txt", verbatim=True), prefix + file, id_, notes)
+                yield brat.read(text, text_of(f"{stem}.txt", keep_ends=True), prefix + file, id_, notes)
             else:
                 yield read_labelled(text, prefix + file, options, notes)
         except (UnknownFormat, NotText) as error:

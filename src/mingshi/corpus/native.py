@@ -76,7 +76,7 @@ def take_document(record: dict[str, Any], entities: list[Entity]) -> Document:
     key = "data" if "text" not in record and isinstance(record.get("data"), str) else "text"
     if key not in record:
         raise DataError(
-            f'the record has no "text", only {quote(", ".join(record), 80)}. Put the text under "text".'
+            f'the record has no "text" among {_shown(list(record))}. Put its text under that key.'
         )
     text, id_ = record.pop(key), record.pop("id", None)
     if not isinstance(text, str):

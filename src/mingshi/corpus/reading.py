@@ -1,6 +1,8 @@
 """What a reader is given and hands back, and the repairs that every format shares."""
 
+import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mingshi.document import Document, Entity, span_fault
@@ -9,6 +11,7 @@ from mingshi.errors import DataError, quote, warn
 EDGE_SPACES = "entities with spaces at an edge, trimmed"
 ONLY_SPACES = "entities of nothing but spaces, left out"
 REPEATED = "repeated entities, merged"
+LOOKALIKES = "labels that differ only in letter case, width or a full stop, kept apart"
 
 
 @dataclass(frozen=True)
@@ -78,3 +81,19 @@ def tidy(document: Document, place: str, notes: Notes) -> Document:
             kept[start, end, label] = Entity(start, end, label, string, entity.score)
     document.entities = [kept[span] for span in sorted(kept)]
     return document
+
+
+def note_lookalike_labels(readings: Sequence[Reading], notes: Notes) -> None:
+    """ORG and org are probably one label, but only their author can say."""
+    labels = {entity.label for r in readings for document in r.documents for entity in document.entities}
+    folded = {label: unicodedata.normalize("NFKC", label).casefold().rstrip(".。") for label in labels}
+    notes.cases.pop(LOOKALIKES, None)
+    if len(set(folded.values())) == len(labels):
+        return
+    firsts: dict[str, str] = {}
+    for reading in readings:
+        for document, place in zip(reading.documents, reading.places, strict=True):
+            for label in (entity.label for entity in document.entities if entity.label in labels):
+                labels.remove(label)
+                if (first := firsts.setdefault(folded[label], label)) != label:
+                    notes.add(LOOKALIKES, place, f"{quote(label)} and {quote(first)}")

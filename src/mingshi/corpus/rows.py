@@ -13,7 +13,7 @@ from mingshi.errors import DataError, quote
 
 MAX_TITLE_LINES = 10
 
-_BLANK = re.compile(r'[\s,;|\ufeff\x1a]*|""([\t,;|]"")+')
+_BLANK = re.compile(r'[\s,;|\ufeff\x1a]*|""([\t,;|]"")+|```\w*')
 _FIELD = re.compile(r"#\s*(text|sent_id|id)\s*=\s?(.*)")
 _TAG_LIKE = re.compile(r"[A-Z][-_].*|.*[-_][A-Z]|[A-Z0-9]")
 
@@ -32,7 +32,7 @@ def read_rows(text: str, name: str, layout: Layout, notes: Notes) -> Rows:
     is_tag: dict[str, bool] = {}
     rows = [_row(line, layout, is_tag) for line in lines.values]
     _refuse_mistakes(lines, rows, name, layout, notes)
-    table = TokenTable.from_lines(lines.ids, rows)
+    table = _undo_double_spacing(TokenTable.from_lines(lines.ids, rows))
     if layout.sentence is not None:
         table = _cut_by_column(table)
     if layout.rivals:
@@ -81,7 +81,7 @@ def _refuse_mistakes(
 
 
 def _is_broken_row(cells: list[str], layout: Layout) -> bool:
-    if len(cells) in (1, layout.width) and len(cells[0]) == 1:
+    if cells and len(cells[0]) == 1 and (len(cells) in (1, layout.width) or not cells[0].isascii()):
         return not any(cell.lower() in ("tag", "label", "标签", "标注", "標籤") for cell in cells)
     return len(cells) > 1 and parse_tag(cells[-1], layout.style) is not None
 
@@ -101,6 +101,16 @@ def _fault(line: str, layout: Layout, letters: set[str]) -> str:
     *most, last = [letter for letter in ROLES if letter in letters or letter == "O"]
     used = f"{', '.join(most)} and {last}" if most else "only O; an entity's tags look like B-ORG and I-ORG"
     return f"the tag {quote(tag)} {cause}. This file uses {used}."
+
+
+def _undo_double_spacing(table: TokenTable[str]) -> TokenTable[str]:
+    """Line ends converted twice ("\\r\\r\\n") leave one blank line after each row, and more at a break."""
+    if len(table.offsets) <= len(table):
+        return table
+    steps = np.diff(table.lines)
+    if not 0 < np.count_nonzero(steps > 2) < len(steps) / 2:
+        return table
+    return replace(table, offsets=np.concatenate([[0], np.flatnonzero(steps > 2) + 1, [len(table)]]))
 
 
 def _cut_by_column(table: TokenTable[str]) -> TokenTable[str]:

@@ -98,9 +98,9 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
     return decode(whole_blocks(path), display_name(path), encoding)
 
 
-def decode(blocks: Iterable[bytes], name: str, encoding: str | None, *, verbatim: bool = False) -> str:
-    """Bytes as one text. With `verbatim`, line ends and a UTF-8 BOM stay as they are."""
-    return "".join(_decode(iter(blocks), name, encoding, verbatim=verbatim, whole=True))
+def decode(blocks: Iterable[bytes], name: str, encoding: str | None, *, keep_ends: bool = False) -> str:
+    """Bytes as one text. With `keep_ends`, line ends and a UTF-8 BOM stay as they are."""
+    return "".join(_decode(iter(blocks), name, encoding, keep_ends=keep_ends, whole=True))
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def open_text(path: StrPath, encoding: str | None = None) -> Iterator[Iterator[s
     """Yield the file's lines, without their ends, read as they are asked for. The size has no limit."""
     blocks = read_blocks(path)
     try:
-        yield _lines(_decode(blocks, display_name(path), encoding, verbatim=False, whole=False))
+        yield _lines(_decode(blocks, display_name(path), encoding, keep_ends=False, whole=False))
     finally:
         blocks.close()
 
@@ -127,12 +127,12 @@ def _lines(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _decode(
-    blocks: Iterator[bytes], name: str, encoding: str | None, *, verbatim: bool, whole: bool
+    blocks: Iterator[bytes], name: str, encoding: str | None, *, keep_ends: bool, whole: bool
 ) -> Iterator[str]:
     head = next(blocks, b"")
     encoding = _checked(encoding) if encoding else _detect(head, name)
     encoding = encoding.removesuffix("-sig")
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=not verbatim)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=not keep_ends)
     line, length, any_length = 1, 0, False
     for index, block in enumerate(chain([head], blocks, [b""])):
         try:
@@ -142,7 +142,7 @@ def _decode(
                 line += error.object[: error.start].count(b"\n")
             raise DataError(f"{name}, line {line}: a byte here is not {encoding}. {_NAME_IT}") from error
         if index == 0:
-            piece = piece if verbatim else piece.removeprefix("\ufeff")
+            piece = piece if keep_ends else piece.removeprefix("\ufeff")
             any_length = whole and piece.lstrip().startswith("[")  # A JSON array is often one line.
         first_end = piece.find("\n")
         length += len(piece) if first_end < 0 else first_end

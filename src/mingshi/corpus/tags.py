@@ -137,7 +137,7 @@ def scheme_named(name: str) -> str:
 def spans_to_tags(spans: Iterable[tuple[int, int, str]], length: int, scheme: str = "bio") -> list[str]:
     """The tags of `length` tokens, from sorted spans that do not overlap."""
     scheme = scheme_named(scheme)
-    first, middle, last, only = SCHEMES[scheme]
+    first, middle, last, only = tuple(SCHEMES[scheme])
     tags = ["O"] * length
     for start, end, label in spans:
         tags[start:end] = [f"{middle}-{label}"] * (end - start)

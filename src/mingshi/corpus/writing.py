@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from xopen import xopen
@@ -36,7 +36,7 @@ _CANNOT_HOLD = {
     "brat": ("unknown stretches", "scores", "meta"),
     "columns": ("unknown stretches", "scores", "meta", "ids"),
 }
-_HAS = {
+_HAS: dict[str, Callable[[Document], object]] = {
     "unknown stretches": lambda d: d.unknown,
     "scores": lambda d: any(e.score is not None for e in d.entities),
     "meta": lambda d: d.meta,
@@ -97,6 +97,7 @@ def save(
     if format == "brat":
         _save_folder(brat.files(documents, places, notes), path)
         return
+    blocks: Iterator[bytes]
     if format == "columns":
         blocks = (_encode(text, place) for text, place in columns.write(documents, places, scheme, notes))
     else:
