@@ -3,6 +3,7 @@
     python benchmarks/serving.py [--seconds 5] [--rounds 3]
 
 The empty route is an async GET with no arguments and no body, under the same FastAPI and Uvicorn settings.
+Each line is the round with the median ratio. Any error stops the run.
 """
 
 import argparse
@@ -15,7 +16,6 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
@@ -93,18 +93,19 @@ def main(folder: Path, seconds: int, rounds: int) -> None:
     post = ("-s", str(folder / "post.lua"))
     serve = ("-m", "mingshi", "serve", "-m", str(folder / "model"), "--port", "0")
     with started("-c", EMPTY) as (empty, _), started(*serve) as (url, server):
-        ratios = []
-        for _ in range(rounds):
-            peer, _ = wrk(f"{empty}/empty", seconds, 64)
-            own, latency = wrk(f"{url}/tag", seconds, 64, *post)
-            ratios.append(own / peer)
-            memory = server.memory_info().rss / 1e6
+        for connections in (64, 10, 1):
+            runs = [
+                (
+                    wrk(f"{empty}/empty", seconds, connections)[0],
+                    *wrk(f"{url}/tag", seconds, connections, *post),
+                )
+                for _ in range(rounds)
+            ]
+            peer, own, latency = sorted(runs, key=lambda run: run[1] / run[0])[rounds // 2]
             print(
-                f"empty {peer:7,.0f}/s   /tag {own:7,.0f}/s   {own / peer:.0%}   {latency}   {memory:.1f} MB"
+                f"{connections:2} connections: empty {peer:6,.0f}/s, /tag {own:6,.0f}/s, {own / peer:.0%}; "
+                f"{latency}; {server.memory_info().rss / 1e6:.1f} MB"
             )
-        print(f"64 connections: {median(ratios):.0%} of the empty route, with no errors")
-        peer, own = wrk(f"{empty}/empty", seconds, 1), wrk(f"{url}/tag", seconds, 1, *post)
-        print(f"1 connection: empty {peer[0]:,.0f}/s; /tag {own[0]:,.0f}/s, {own[1]}")
         with long_documents(f"{url}/tag", ("".join(texts) * 100)[:1_000_000]) as statuses:
             _, latency = wrk(f"{url}/tag", seconds, 1, *post)
         print(f"1 connection, beside {len(statuses)} documents of a million characters: {latency}")

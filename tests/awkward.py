@@ -1,4 +1,4 @@
-"""A tiny model, and texts that are hard on whatever carries them: the tests of bulk runs and HTTP share both."""
+"""A tiny model, and texts that are hard on whatever carries them, for the tests of bulk runs and HTTP."""
 
 import random
 from functools import cache

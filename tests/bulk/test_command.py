@@ -12,6 +12,7 @@ from xopen import xopen
 
 import mingshi
 from mingshi.bulk import sources, tag_files
+from mingshi.bulk.run import Settings, run
 
 TEXT = "和柳知远加入了青禾科技和。"
 RECORD = json.dumps({"text": TEXT}, ensure_ascii=False)
@@ -198,6 +199,13 @@ def test_mistakes_get_one_message_and_change_nothing(tagged, tag, arguments, mes
     outcome = tag(*arguments.split())
     assert outcome.status == 1 and message in outcome.err and outcome.err.count("\n") == 1
     assert {path.name: path.read_text("utf-8") for path in Path().iterdir()} == {"in.jsonl": RECORD}
+
+
+def test_progress_rises_to_the_size_of_the_input(large):
+    heard, size = [], 2 * Path(large).stat().st_size
+    inputs = sources.find_sources([large, large], None, None)
+    run(inputs, Path("out"), awkward.trained(), Settings(), lambda *report: heard.append(report))
+    assert len(set(heard)) > 10 and heard == sorted(heard) and heard[-1] == (size, size)
 
 
 def test_the_library_call_returns_the_counts():

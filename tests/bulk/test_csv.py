@@ -28,9 +28,11 @@ def test_cells_come_through_as_written(tagged):
         f"id;text\r\n1;{TEXT}\r\n".encode("gb18030"),
         f"ID\tText\n1\t{TEXT}".encode("utf-16"),
         f'\ufeff"id", text \r\r,\r1,"{TEXT}",,\r',
+        f'id, "text"\n1, "{TEXT}"\n  \n',
+        f"id,text,\n1,{TEXT},\n",
         f"sep=|\n员工名单\n\nid|text\n1|{TEXT}\n",
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_files_as_people_save_them(tagged, content):
     records, outcome = tagged("in.csv", content)

@@ -34,7 +34,7 @@ def result(name):
 
 @pytest.fixture
 def interrupted(tag, large, monkeypatch):
-    """Leave out.jsonl unfinished, as Ctrl-C would. Returns a list of the chunks that are tagged afterwards."""
+    """Leave out.jsonl unfinished, as Ctrl-C would. Returns a list of the chunks tagged afterwards."""
     piece, seen = outputs.Output.piece, []
 
     def watched(output, chunk):
@@ -58,7 +58,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_bytes(large, suffix, 
         pq.write_table(
             pytest.importorskip("pyarrow").Table.from_pylist(list(rows)), source := "large.parquet"
         )
-        monkeypatch.setattr("mingshi.bulk.parquet_output.ParquetOutput.chunk_size", 1 << 18)
+        monkeypatch.setattr("mingshi.bulk.parquet_output.ParquetOutput._chunk_size", 1 << 18)
     tagger, name, generator = awkward.trained(), f"out.{suffix}", random.Random(0)
     counts = tag_files(source, f"calm.{suffix}", tagger)
     started = time.perf_counter()

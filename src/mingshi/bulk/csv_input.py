@@ -18,6 +18,7 @@ TITLES = "lines above the header, passed over"
 PADDED = "rows with fewer cells than the header, filled with empty ones"
 
 _SEPARATORS = ",\t;|"
+_BLANKS = " \t\r\n"
 _MAX_TITLE_LINES = 20
 
 
@@ -32,8 +33,12 @@ class Row:
 @dataclass
 class CsvRows(Chunk):
     header: list[str]  # Under the fields' output names.
+    optional: str | None  # The column that a separator at the header's end makes. Kept where it is used.
     rows: list[Row] = field(default_factory=list)
     title_lines: int = 0
+
+    def shows_every_field(self, fields: Fields) -> bool:
+        return self.optional is None and super().shows_every_field(fields)
 
     def records(self, fields: Fields) -> Records:
         records, lines, width = Records(), [], len(self.header)
@@ -44,9 +49,11 @@ class CsvRows(Chunk):
                 written = row.written.rstrip("\r\n").encode(errors="surrogateescape")
                 records.rejects.append(Reject(self.source, row.number, fault, legible(written)))
                 continue
-            if len(row.cells) < width:
+            if len(row.cells) < width - bool(self.optional):
                 records.tally.note(PADDED, f"{self.source}, line {row.number}")
             record = dict(zip(self.header, row.cells + [""] * (width - len(row.cells)), strict=False))
+            if self.optional and not record[self.optional]:
+                del record[self.optional]
             records.texts.append(record["text"])
             lines.append(self.shaped(record, row.number, fields))
         records.lines = msgspec.json.Encoder().encode_lines(lines)
@@ -76,20 +83,22 @@ def csv_chunks(lines: Iterator[str], source: str, fields: Fields, size: int) -> 
         header = list(fields.renaming(_distinct(names)).values())
     except DataError as error:
         raise DataError(f"{source}: in the header, {error}") from error
-    titles = sum(bool(line.strip(_SEPARATORS + " \r\n")) for line in head[:above])
-    chunk, room = CsvRows(source, 1, header, title_lines=titles), size
-    for row in _rows(enumerate(chain(head[above + 1 :], lines), above + 2), separator):
+    titles = sum(bool(line.strip(_SEPARATORS + _BLANKS)) for line in head[:above])
+    spaced = head[above].count(separator + " ") == len(header) - 1 > 0  # As in "id, text".
+    optional = header[-1] if not names[-1] else None
+    chunk, room = CsvRows(source, 1, header, optional, title_lines=titles), size
+    for row in _rows(enumerate(chain(head[above + 1 :], lines), above + 2), separator, spaced):
         chunk.rows.append(row)
         if (room := room - 3 * len(row.written)) < 0:
             yield chunk
-            chunk, room = CsvRows(source, row.number, header), size
+            chunk, room = CsvRows(source, row.number, header, optional), size
     yield chunk
 
 
 def _find_header(head: list[str], text_field: str) -> tuple[int, str, list[str]]:
     """The first line that names the text field: its index, its separator and its cells."""
     readings = [
-        (index, separator, [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])])
+        (index, separator, _cells(line, separator))
         for index, line in enumerate(line[: 1 << 20] for line in head)
         for separator in _SEPARATORS
     ]
@@ -97,6 +106,10 @@ def _find_header(head: list[str], text_field: str) -> tuple[int, str, list[str]]
     if not named:
         require_field(text_field, max(readings, key=lambda r: (len(r[2]) > 1, -r[0]))[2], "--text-field")
     return min(named, key=lambda reading: (reading[0], -len(reading[2])))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -110,7 +123,7 @@ def _distinct(names: list[str]) -> list[str]:
     return list(distinct)
 
 
-def _rows(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[Row]:
+def _rows(lines: Iterable[tuple[int, str]], separator: str, spaced: bool) -> Iterator[Row]:
     """A quote that is never closed costs its own line only: the lines that it swallowed are read again."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
@@ -124,9 +137,9 @@ def _rows(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[Row]:
     rest = iter(lines)
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=separator, strict=True):
-                if any(cells):
-                    yield Row(taken[0][0], "".join([line for _, line in taken]), cells)
+            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=spaced, strict=True):
+                if (written := "".join([line for _, line in taken])).strip(separator + _BLANKS):
+                    yield Row(taken[0][0], written, cells)
                 taken.clear()
             return
         except csv.Error as error:

@@ -35,8 +35,13 @@ class Output:
     scores: bool
     compression: str | None
 
-    chunk_size = 1 << 19  # Bytes of input.
     surveys = False
+    _chunk_size = 1 << 19
+
+    @property
+    def chunk_size(self) -> int:
+        """Bytes of input. A network is slow enough to want smaller chunks, so that every core gets some."""
+        return self._chunk_size if self.tagger.model.scorer.kind == "linear" else self._chunk_size // 4
 
     def survey(self, sources: Sequence[Source]) -> None:
         """Look through the input for whatever must be known before the first byte is written."""
@@ -130,7 +135,7 @@ def column_names(records: Iterable[Iterable[str]], chunk: Chunk) -> list[str]:
     names = list(dict.fromkeys(chain.from_iterable(records)))
     if len(names) > MAX_COLUMNS:
         raise DataError(
-            f"{chunk.source}, from line {chunk.first}: the records have over {MAX_COLUMNS:,} different fields, "
+            f"{chunk.source}, from line {chunk.first}: the records have over {MAX_COLUMNS:,} fields, "
             "which is too many for a table. Write JSON Lines instead."
         )
     return names

@@ -27,7 +27,7 @@ with needs_extra("bulk"):
 class ParquetOutput(Output):
     carried: Any = None  # The schema of the columns that come from the input.
 
-    chunk_size = 1 << 21
+    _chunk_size = 1 << 21  # Each becomes a row group.
     surveys = True
 
     def survey(self, sources: Sequence[Source]) -> None:

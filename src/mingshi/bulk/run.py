@@ -3,10 +3,10 @@
 import copy
 import pickle
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from importlib.metadata import version
 from itertools import islice
 from os import PathLike
@@ -19,7 +19,7 @@ from mingshi.bulk.fields import Fields
 from mingshi.bulk.outputs import CsvOutput, Output
 from mingshi.bulk.sinks import Identity, Sink, to_file, to_stream
 from mingshi.bulk.sources import REJECTS_SUFFIX, Source, find_sources
-from mingshi.bulk.tally import Tally
+from mingshi.bulk.tally import Piece, Tally
 from mingshi.compute.threads import thread_count
 from mingshi.corpus.source import COMPRESSED, StrPath, plain_name
 from mingshi.errors import SettingError, quote, suggest, warn
@@ -78,7 +78,7 @@ def run(
     settings: Settings,
     progress: Progress = lambda done, total: None,
 ) -> Tally:
-    """`progress` hears how many bytes of input are read, and of how many."""
+    """`progress` hears how many bytes of input are done, and of how many."""
     fields = Fields(settings.text_field, settings.id_field, settings.rows == "entities", len(sources) > 1)
     output = _choose_output(destination, tagger, fields, settings)
     with ExitStack() as stack:
@@ -86,8 +86,8 @@ def run(
         sources = [s.rereadable(stack) if output.surveys or s.format == "parquet" else s for s in sources]
         output.survey(sources)
         sink.begin()
-        chunks = _chunks(sources, output, sink.chunks, progress)
-        _tag(output, chunks, sink.write, settings, thread_count(tagger.threads))
+        feed = _Feed(sources, sink, progress)
+        _tag(output, feed.chunks(), feed.deliver, settings, thread_count(tagger.threads))
         sink.finish()
     for kind, (count, place) in sink.tally.notes.items():
         warn(f"{kind}: {count:,}. The first is at {place}.")
@@ -104,22 +104,36 @@ def _tag(output: Output, chunks: Iterator[Chunk], deliver: Deliver, settings: Se
         on_threads(output.piece, chunks, deliver, threads)
 
 
-def _chunks(sources: Sequence[Source], output: Output, done: int, progress: Progress) -> Iterator[Chunk]:
-    """The chunks that are left. Those that are done are read again, which is quick beside tagging them."""
-    sizes = [source.size for source in sources]
-    total = None if None in sizes else sum(filter(None, sizes))
+class _Feed:
+    """Hands out the chunks that are left, and reports how far into the input the written ones reach."""
 
-    def report(before: int, read: int) -> None:
-        progress(before + read, total)
+    def __init__(self, sources: Sequence[Source], sink: Sink, progress: Progress) -> None:
+        self._sources, self._sink, self._progress = sources, sink, progress
+        self._sizes = [source.size for source in sources]
+        known = None not in self._sizes and all(plain_name(s.path) == Path(s.path) for s in sources)
+        self._total = sum(filter(None, self._sizes)) if known else None
+        self._before = self._read = 0
+        self._ends: deque[int] = deque()
 
-    def every_chunk() -> Iterator[Chunk]:
-        before = 0
-        for source, size in zip(sources, sizes, strict=True):
+    def chunks(self) -> Iterator[Chunk]:
+        """Those that an earlier run wrote are read again, which is quick beside tagging them."""
+        for chunk in islice(self._every_chunk(), self._sink.chunks, None):
+            self._ends.append(self._before + self._read)
+            yield chunk
+
+    def deliver(self, piece: Piece) -> None:
+        self._sink.write(piece)
+        self._progress(self._ends.popleft(), self._total)
+
+    def _every_chunk(self) -> Iterator[Chunk]:
+        output = self._sink.output
+        for source, size in zip(self._sources, self._sizes, strict=True):
             chunk_size = 0 if size is None else output.chunk_size  # A pipe's writer may await our answer.
-            yield from source.chunks(output.fields, chunk_size, partial(report, before))
-            before += size or 0
+            yield from source.chunks(output.fields, chunk_size, self._hear)
+            self._before, self._read = self._before + self._read, 0
 
-    return islice(every_chunk(), done, None)
+    def _hear(self, read: int) -> None:
+        self._read = read
 
 
 def _choose_output(

@@ -89,10 +89,10 @@ class _Journal(Sink):
     def restore(self, resume: bool) -> None:
         checkpoint = self._read_checkpoint()
         if checkpoint and resume:
-            for what in checkpoint.identity:
-                if self._identity is None or self._identity.get(what) != checkpoint.identity[what]:
+            for what, digest in checkpoint.identity.items():
+                if self._identity is None or self._identity.get(what) != digest:
                     raise MingshiError(
-                        f"{self.folder}: cannot be resumed, because {what if self._identity else 'the input'} "
+                        f"{self.folder}: cannot be resumed, because {what} "
                         "changed since it was begun. Run without --resume to start again."
                     )
             self.chunks, self.position, self.tally = checkpoint.chunks, checkpoint.sizes[0], checkpoint.tally

@@ -68,7 +68,7 @@ class Source:
             from mingshi.bulk.parquet_input import parquet_chunks
 
             return parquet_chunks(self.path, self.name, fields, size, report)
-        blocks = _as_utf8(read_blocks(self.path), self.name, self.encoding)
+        blocks = _as_utf8(_counted(read_blocks(self.path), report), self.name, self.encoding)
         if self.format == "csv":
             return csv_chunks(_csv_lines(blocks, self.name), self.name, fields, size)
         return self._line_chunks(blocks, fields, size)
@@ -151,6 +151,13 @@ def _under(folder: Path, format: str | None) -> list[StrPath]:
     return [*sorted(files)]
 
 
+def _counted(blocks: Iterable[bytes], report: Report) -> Iterator[bytes]:
+    read = 0
+    for block in blocks:
+        report(read := read + len(block))
+        yield block
+
+
 def _as_utf8(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
     if not (head := next(blocks, b"")):
         return
@@ -180,7 +187,7 @@ def _whole_lines(blocks: Iterable[bytes], size: int) -> Iterator[tuple[bytes, bo
     """Yield (lines, True) for about `size` bytes of whole lines, and (its start, False) for a huge one."""
     held: list[bytes | memoryview] = []
     held_size, skipping = 0, False
-    for block in blocks:
+    for block in _sliced(blocks, size) if size else blocks:
         if skipping:
             _, end, block = block.partition(b"\n")
             skipping = not end
@@ -198,6 +205,10 @@ def _whole_lines(blocks: Iterable[bytes], size: int) -> Iterator[tuple[bytes, bo
             held, held_size, skipping = [], 0, True
     if rest := b"".join(held):
         yield rest if rest.endswith(b"\n") else rest + b"\n", True
+
+
+def _sliced(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    return (block[start : start + size] for block in blocks for start in range(0, len(block), size))
 
 
 def _csv_lines(blocks: Iterable[bytes], name: str) -> Iterator[str]:

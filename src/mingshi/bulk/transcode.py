@@ -4,6 +4,7 @@ The kernels share subroutines, and Numba's cache only watches a kernel's own fil
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -53,19 +54,17 @@ def with_entities(
     lines: bytes, texts: Packed, found: Found, labels: Sequence[str], per_entity: bool
 ) -> Octets:
     """Add the entities to JSON Lines: as a list in each line, or each in its own copy of the line."""
-    heads = octets(lines)
-    bounds = np.append(0, np.flatnonzero(heads == _NEWLINE) + 1)
-    names = [b',"label":%b,"text":"' % msgspec.json.encode(label) for label in labels]
+    heads, bounds = octets(lines), np.zeros(len(found.offsets), np.int64)
+    names, names_at = _label_fragments(tuple(labels))
     scores = b"" if found.scores is None else msgspec.json.encode(found.scores.tolist())[1:-1] + b","
-    room = len(found.starts) * (_ENTITY_BYTES + max(map(len, names), default=0)) + len(scores)
-    room += 6 * (found.ends - found.starts).sum()
-    room += np.diff(bounds) @ np.diff(found.offsets) if per_entity else len(lines) + 16 * len(bounds)
-    out = np.empty(room, np.uint8)
-    names_at = offsets_of([len(name) for name in names])
-    size = _render(
-        heads, bounds, *texts, *found[:4], octets(b"".join(names)), names_at, octets(scores), per_entity, out
-    )
-    return out[:size]
+    out = np.empty(_measure(heads, *found[:4], names_at, per_entity, bounds) + len(scores), np.uint8)
+    return out[: _render(heads, bounds, *texts, *found[:4], names, names_at, octets(scores), per_entity, out)]
+
+
+@lru_cache(8)
+def _label_fragments(labels: tuple[str, ...]) -> tuple[Octets, Longs]:
+    fragments = [b',"label":%b,"text":"' % msgspec.json.encode(label) for label in labels]
+    return octets(b"".join(fragments)), offsets_of([len(fragment) for fragment in fragments])
 
 
 @kernel
@@ -166,6 +165,32 @@ def _encode_entities(
             for t in range(texts[text] + starts[entity], texts[text] + ends[entity]):
                 at = _put_code(out, at, int(np.int64(codes[_U(t)])))
             bounds[entity + 1] = at
+
+
+@kernel
+def _measure(
+    heads: Octets,
+    offsets: Longs,
+    starts: Longs,
+    ends: Longs,
+    labels: Longs,
+    names_at: Longs,
+    per_entity: bool,
+    bounds: Longs,
+) -> int:
+    """Find the lines' bounds, and return the most room that `_render` can need besides the scores."""
+    room = at = 0
+    for text in range(len(bounds) - 1):
+        while at < len(heads) and heads[_U(at)] != _NEWLINE:
+            at += 1
+        if at >= len(heads) or at == bounds[text]:
+            raise ValueError("a text has no line")
+        at = bounds[text + 1] = at + 1
+        copies = offsets[text + 1] - offsets[text] if per_entity else 1
+        room += (at - bounds[text] + len(_OPEN) + 1) * copies
+    for e in range(len(starts)):
+        room += _ENTITY_BYTES + names_at[labels[e] + 1] - names_at[labels[e]] + 6 * (ends[e] - starts[e])
+    return room
 
 
 @kernel

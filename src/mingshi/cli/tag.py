@@ -94,8 +94,11 @@ def tag(
     """
     from mingshi.tagging import load
 
+    if not (texts or inputs or sys.stdin):
+        raise SettingError("there is nothing to tag. Give TEXT, or a file with -i.")
     if texts and inputs:
         raise SettingError("TEXT and -i are two kinds of input. Give one, and repeat -i before each file.")
+    output = None if output in (Path("-"), Path("/dev/stdout")) else output
     for written in filter(None, (output, rejects)):
         refuse_overwrite(written, model, *(rules or ()))
     if not output:
@@ -105,7 +108,6 @@ def tag(
         **{"rows": rows, "rejects": rejects, "resume": resume, "engine": engine, "ray_address": ray_address},
     }
     settings = {name: value for name, value in given.items() if value}
-    output = None if output == Path("-") else output
     tagger = load(model, threads=threads, rules=rules or (), min_score=min_score)
     if texts and not output and not settings:
         _tag_arguments(texts, tagger, scores)

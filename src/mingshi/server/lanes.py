@@ -52,8 +52,16 @@ class Lanes:
             self._driver = loop.create_task(self._drive())
         return future
 
+    async def _let_others_arrive(self) -> None:
+        """Turn the event loop for as long as that brings more requests. It never sleeps."""
+        seen = 1
+        while seen < len(self._waiting) < _MAX_BATCH:
+            seen = len(self._waiting)
+            await asyncio.sleep(0)
+
     async def _drive(self) -> None:
         while self._waiting:
+            await self._let_others_arrive()
             questions, sizes, futures = zip(*self._waiting[:_MAX_BATCH], strict=True)
             del self._waiting[:_MAX_BATCH]
             try:
