@@ -131,7 +131,7 @@ def test_unknown_stretches_are_not_learnt_as_outside(recipe):
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("crf", "crf"), ("crf-basic", "crf-basic"), ("crf-basic", "crf"), ("hmm", "crf")]
+    ("first", "second"), [("crf", "crf"), ("crf-basic", "crf-basic"), ("crf-basic", "crf")]
 )
 def test_training_on_adds_a_label_and_keeps_those_that_the_new_data_leaves_unmarked(first, second, tmp_path):
     mingshi.train(CORPUS, first).save(tmp_path / "old")

@@ -23,6 +23,7 @@ from mingshi.linear.problem import Problem, Weights
 from mingshi.linear.rows import Features
 from mingshi.linear.templates import Template, parse_template
 from mingshi.linear.trainer import iterates
+from mingshi.linear.twins import Twins
 from mingshi.text.packed import offsets_of
 
 ALGORITHMS = ("CRF", "CRF-L2", "CRF-L1", "MIRA")
@@ -133,8 +134,10 @@ class Learner:
             mistakes[id(chunk)] = int(wrong.sum()), int(np.count_nonzero(wrong))
 
         c1, c2 = (1 / options.cost, 0.0) if options.algorithm == "CRF-L1" else (0.0, 0.5 / options.cost)
+        twins = None if c1 else Twins(self._problem)
         with Team(options.threads) as team:
-            objective, previous, calm = Objective(self._problem, team, watch=count_mistakes), 0.0, 0
+            objective = Objective(twins.merged if twins else self._problem, team, watch=count_mistakes)
+            previous, calm = 0.0, 0
             for iteration, (vector, value) in enumerate(iterates(objective, team, c1=c1, c2=c2, memory=5)):
                 change = abs(previous - value) / previous if previous else 1.0
                 active = np.count_nonzero(vector) if c1 else self.size
@@ -143,7 +146,12 @@ class Learner:
                 previous, calm = value, calm + 1 if change < options.eta else 0
                 if calm == 3 or objective.evaluations >= options.maxiter:
                     break
-            return objective.weights(vector)
+        weights = objective.weights(vector)
+        if twins:
+            return weights._replace(
+                states=weights.states._replace(values=twins.spread(weights.states.values))
+            )
+        return weights
 
     def _mira(self, log: Log) -> Weights:
         mira, options = Mira(self._problem), self._options

@@ -18,7 +18,7 @@ from mingshi.linear.rows import Features, sum_rows
 from mingshi.linear.templates import Template
 from mingshi.text.packed import offsets_of, ranges, runs_of_about
 
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 21
 
 Pieces = list[NDArray[np.integer] | int]
 

@@ -1,5 +1,6 @@
 """The one way that a function becomes a kernel, and the array types that kernels take."""
 
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -32,13 +34,29 @@ def _shared_stamp() -> str:
     return f"{zlib.crc32(b''.join((package / name).read_bytes() for name in _SHARED_SOURCES)):08x}"
 
 
+@cache
+def _announce_compiling() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("mingshi is compiling for this CPU. It keeps the result for later runs.", file=sys.stderr)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own version first imports its whole compiler, and SciPy, which doubles our start-up.
+        with suppress(OSError):
+            if (loaded := self._load_overload(signature, context)) is not None:
+                return loaded
+        _announce_compiling()
+        return None
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk."""
     # Numba only watches a kernel's own file, so the cache's name must carry the files it inlines.
     function.__qualname__ += f"_{_shared_stamp()}"
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder can be written: compile in each process.
-        compiled.enable_caching()
+        compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
 

@@ -24,6 +24,9 @@ EXP_FLOOR = 1e-25  # The least that `exp` returns, which keeps slow denormal num
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
+# Freeing one large block teaches glibc to keep such blocks. Else it unmaps our buffers after every batch.
+np.empty(30 << 20, np.uint8)
+
 
 def padded(count: int, unit: int = LANES) -> int:
     return -(-count // unit) * unit

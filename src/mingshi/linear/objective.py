@@ -12,7 +12,7 @@ from mingshi.linear.layout import fill_rows
 from mingshi.linear.likelihood import Chunk, Likelihood, Parameters, by_length
 from mingshi.linear.problem import Problem, Weights
 
-_CHUNK_CELLS = 200_000  # A chunk's scores and marginals should stay in the second-level cache.
+_CHUNK_CELLS = 270_000  # A chunk's scores and marginals should stay in the second-level cache.
 
 
 class Objective:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, pairwise, repeat
+from itertools import chain, islice, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,9 @@ from mingshi.tagging.model import BUILT_IN, Model
 from mingshi.text.packed import Packed, pack, to_string
 
 MAX_TEXT_LENGTH = 100_000_000
-_BATCH_CHARACTERS = 40_000
+_BATCH_CHARACTERS = 48_000
 _CHARACTERS_PER_DOCUMENT = 8  # What a document costs besides its text, so that empty ones fill a batch too.
+_NO_SOURCE = Document("")
 
 RuleSources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -28,7 +29,7 @@ RuleSources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 @dataclass
 class _Batch:
     texts: list[str] = field(default_factory=list)
-    sources: list[tuple[int, Document]] = field(default_factory=list)  # Inputs that were Documents, by index.
+    sources: dict[int, Document] = field(default_factory=dict)  # The inputs that were Documents.
     failure: Exception | None = None
 
 
@@ -82,20 +83,20 @@ class Tagger:
         with replacing(path) as scratch:
             scratch.write_bytes(self.model.to_bytes())
 
-    def _documents(self, batch: _Batch, packed: Packed, found: Found) -> list[Document]:
+    def _documents(self, batch: _Batch, packed: Packed, found: Found) -> Iterator[Document]:
+        """Made one by one in C, so that a reader who drops them never wakes the garbage collector."""
         if batch.failure is not None:
             raise batch.failure
         labels = self._label_objects[found.labels].tolist()
         scores: Iterable[Any] = repeat(None) if found.scores is None else found.scores.tolist()
-        entities = list(
-            map(Entity, found.starts.tolist(), found.ends.tolist(), labels, _quotes(packed, found), scores)
+        entities = map(
+            Entity, found.starts.tolist(), found.ends.tolist(), labels, _quotes(packed, found), scores
         )
-        documents = list(
-            map(Document, batch.texts, [entities[a:b] for a, b in pairwise(found.offsets.tolist())])
-        )
-        for index, source in batch.sources:
-            documents[index].id, documents[index].meta = source.id, source.meta.copy()
-        return documents
+        lists = map(list, map(islice, repeat(entities), (found.offsets[1:] - found.offsets[:-1]).tolist()))
+        if not batch.sources:
+            return map(Document, batch.texts, lists)
+        sources = [batch.sources.get(index, _NO_SOURCE) for index in range(len(batch.texts))]
+        return map(Document, batch.texts, lists, (s.id for s in sources), (s.meta.copy() for s in sources))
 
 
 def _quotes(documents: Packed, found: Found) -> list[str]:
@@ -132,7 +133,7 @@ def _batches(inputs: Iterable[str | Document]) -> Iterator[_Batch]:
         for text in inputs:
             if not isinstance(text, str) or len(text) > MAX_TEXT_LENGTH:
                 source = _checked(text, done + len(batch.texts))
-                batch.sources.append((len(batch.texts), source))
+                batch.sources[len(batch.texts)] = source
                 text = source.text
             batch.texts.append(text)
             room -= len(text) + _CHARACTERS_PER_DOCUMENT
