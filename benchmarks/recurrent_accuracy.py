@@ -44,4 +44,7 @@ if __name__ == "__main__":
         runs = [measure(arguments.corpus, recipe, seed, arguments.vectors) for seed in arguments.seeds]
         scores, seconds, speeds = zip(*runs, strict=True)
         each = ", ".join(f"{score:.2f}" for score in scores)
-        print(f"| `{recipe}` | {mean(scores):.2f} ({each}) | {mean(seconds):.0f} s | {mean(speeds):,.0f} |", flush=True)
+        print(
+            f"| `{recipe}` | {mean(scores):.2f} ({each}) | {mean(seconds):.0f} s | {mean(speeds):,.0f} |",
+            flush=True,
+        )

@@ -22,6 +22,7 @@ from mingshi.compute.threads import thread_count
 from mingshi.corpus import spans_to_tags
 
 SIZE, BATCH = 128, 64
+CHARACTERS_TO_TAG = 600_000
 SIZES = {"embedding_size": SIZE, "hidden_size": SIZE, "batch_size": BATCH, "pretrain": False}
 
 
@@ -112,10 +113,11 @@ def compare_training(documents: list[Document], threads: int) -> None:
 
 def compare_tagging(documents: list[Document], threads: int) -> None:
     peer, texts = Peer(documents), [document.text for document in documents]
-    theirs = {
-        f"batches of {size}, bfloat16={half}": fastest(partial(peer.tag, texts, size, half))
-        for size, half in product((64, 256, 1024), (False, True))
-    }
+    size, half = min(
+        product((64, 256, 1024), (False, True)), key=lambda way: fastest(partial(peer.tag, texts, *way), 1)
+    )
+    texts *= -(-CHARACTERS_TO_TAG // sum(map(len, texts)))
+    theirs = {f"batches of {size}, bfloat16={half}": fastest(partial(peer.tag, texts, size, half))}
     tagger = mingshi.train(documents, "bilstm-crf", dev=[], epochs=1, threads=threads, **SIZES)
     report("bilstm-crf tags", sum(map(len, texts)), fastest(lambda: list(tagger.pipe(texts))), theirs)
 

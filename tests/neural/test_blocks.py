@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from mingshi.chain import Tagset
 from mingshi.neural.inputs import Choice, Inputs, Reader
 from mingshi.neural.layout import even_groups
+from mingshi.neural.lessons import UNKNOWN
 from mingshi.text.lexicon import Lexicon
 from mingshi.text.packed import offsets_of, pack
 
 torch = pytest.importorskip("torch")
 
 from mingshi.neural.embeddings import Dropout  # noqa: E402
-from mingshi.neural.head import UNKNOWN, Head  # noqa: E402
+from mingshi.neural.head import Head  # noqa: E402
 from mingshi.neural.network import Network  # noqa: E402
 
 WORDS = ["甲", "甲乙", "乙甲", "甲甲", "甲乙丙", "乙丙", "丙丙甲乙", "甲甲甲甲甲"]

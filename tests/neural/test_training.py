@@ -1,5 +1,6 @@
 """The trainer: choosing an epoch, stopping, resuming, and going on from a model."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -8,13 +9,17 @@ from neural.toy import BY_HEART, CORPUS, SMALL, TEXTS, entities, marked
 
 import mingshi
 from mingshi import Document
+from mingshi.chain import Tagset
 from mingshi.errors import MingshiWarning, SettingError
+from mingshi.neural.lessons import Lessons, batches_by_length
+from mingshi.text.cutting import Cutter
 from mingshi.text.packed import pack
+from mingshi.training.examples import make_examples
 from mingshi.training.neural import NeuralSettings
 
 torch = pytest.importorskip("torch")
 
-from mingshi.neural import embeddings, trainer  # noqa: E402
+from mingshi.neural import embeddings  # noqa: E402
 from mingshi.training import neural_run  # noqa: E402
 
 
@@ -59,7 +64,11 @@ def test_the_history_holds_the_f1_of_the_model_that_is_kept():
 @pytest.mark.parametrize("sparse_from", [1, 1 << 30])
 def test_an_interrupted_run_resumes_to_the_same_bytes(tmp_path, monkeypatch, sparse_from):
     monkeypatch.setattr(embeddings, "_SPARSE_FROM", sparse_from)
-    settings, path, epochs = {"dev": CORPUS, "dropout": 0.3, "epochs": 4}, tmp_path / "checkpoint", []
+    settings, path, epochs = (
+        {"dev": CORPUS, "dropout": 0.3, "swapping": 0.5, "epochs": 4},
+        tmp_path / "checkpoint",
+        [],
+    )
     with pytest.raises(KeyboardInterrupt):
         train(checkpoint=path, progress=die_after(2), **settings)
     resumed = train(checkpoint=path, progress=lambda done, total: epochs.append(done), **settings)
@@ -93,9 +102,21 @@ def test_dev_is_held_out_without_leaks_or_lost_labels():
 
 def test_batches_hold_every_sentence_once_and_little_padding():
     lengths = np.random.default_rng(0).integers(1, 1000, 3000)
-    batches = trainer.batches_by_length(lengths, 32, np.random.default_rng(0))
+    batches = batches_by_length(lengths, 32, np.random.default_rng(0))
     assert sorted(np.concatenate(batches)) == list(range(3000))
     assert sum(len(batch) * lengths[batch].max() for batch in batches) < 1.15 * lengths.sum()
+
+
+def test_swapping_exchanges_entities_of_one_label_and_keeps_the_rest():
+    examples = make_examples(CORPUS, Cutter({}))
+    tagset = Tagset.for_spans(examples.labels, examples.spans)
+    text, gold = Lessons.from_examples(examples, tagset).swapped(0.9, np.random.default_rng(0))
+    joined, spans = "".join(text.strings()), tagset.decode(gold)
+    found = [(tagset.labels[label], joined[start:end]) for start, end, label in zip(*spans, strict=True)]
+    before = [(e.label, e.text) for document in CORPUS for e in document.entities]
+    assert found != before and set(found) <= set(before)
+    assert text.strings()[0] == f"{found[0][1]}加入了{found[1][1]}。" and text.strings()[4] == "天气晴。"
+    assert [label for label, _ in found] == [label for label, _ in before]
 
 
 def test_unlabelled_stretches_do_not_teach_that_nothing_is_there():
@@ -127,6 +148,18 @@ def test_training_on_learns_the_new_data_and_refuses_another_shape():
     ]:
         with pytest.raises(SettingError, match=message):
             train(**{"start_from": earlier} | settings)
+
+
+@pytest.mark.parametrize("from_earlier", [False, True])
+def test_a_word_list_decides_names_that_training_never_met(from_earlier):
+    """Only the list tells the two kinds of name apart."""
+    names = [chr(0x4E00 + 2 * n) + chr(0x4E01 + 2 * n) for n in range(34)]
+    labels = {name: ("PER", "ORG")[n % 2] for n, name in enumerate(names)}
+    documents = [marked(f"见[{label} {name}]了") for name, label in labels.items()]
+    earlier = train(documents[:30], epochs=1) if from_earlier else None
+    tagger = train(documents[:30], lexicon=labels, start_from=earlier, epochs=5)
+    reloaded = pickle.loads(pickle.dumps(tagger))
+    assert entities(reloaded.pipe(documents[30:])) == entities(documents[30:])
 
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):

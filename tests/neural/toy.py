@@ -6,7 +6,7 @@ from mingshi import Document, Entity
 
 RECIPES = ["lstm", "bilstm", "bilstm-crf", "bilstm-seg", "lattice", "softlexicon"]
 SMALL = {"embedding_size": 16, "bigram_size": 8, "word_size": 8, "hidden_size": 24, "threads": 1}
-BY_HEART = SMALL | {"dropout": 0, "learning_rate": 0.03, "embedding_rate": 0.03, "epochs": 12}
+BY_HEART = SMALL | {"dropout": 0, "swapping": 0, "learning_rate": 0.03, "embedding_rate": 0.03, "epochs": 12}
 
 
 def marked(line):

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from mingshi.chain import Sentences, Tagset, Transitions, Trellis
 from mingshi.compute.jit import Bools, Ints, Longs
 from mingshi.neural.graph import Graph, Value
-
-UNKNOWN = -1  # In place of a gold tag: any tag will do.
+from mingshi.neural.lessons import UNKNOWN
 
 
 class Head(nn.Module):

@@ -15,8 +15,8 @@ from mingshi.text.packed import Packed, offsets_of, ranges
 
 Feed = dict[str, NDArray[Any]]  # What a network reads, by name.
 
-_MIN_LANES, _MAX_LANES, _MAX_CELLS = 16, 128, 1 << 14
-_EVENNESS = 0.85
+_MIN_LANES, _MAX_LANES, _MAX_CELLS = 12, 256, 1 << 14
+_EVENNESS = 0.9
 
 
 def take_sentences(batch: Packed, chosen: Longs) -> tuple[Packed, Longs]:

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from mingshi.compute.jit import Ints, Longs
+from mingshi.compute.jit import Ints
 from mingshi.errors import SettingError
 from mingshi.neural.checkpoint import Checkpoint
 from mingshi.neural.layout import take_sentences
+from mingshi.neural.lessons import Lessons, batches_by_length
 from mingshi.neural.network import Network
 from mingshi.text.packed import Packed
 
-_MIN_STEPS_PER_EPOCH = 40  # A small corpus gets smaller batches, or it would end its epochs untaught.
-_MAX_CELLS_PER_BATCH = 1 << 14
-_LENGTH_JITTER = 0.1
 _MAX_GRADIENT_NORM = 5.0
 _STEPS_PER_AVERAGE = 10
 
@@ -30,27 +28,16 @@ class Schedule:
     batch_size: int
     learning_rate: float
     embedding_rate: float
+    swapping: float
     averaging: float  # The share of the steps so far that the averaged weights reach back over.
     seed: int
-
-
-def batches_by_length(lengths: Longs, size: int, random: np.random.Generator) -> list[Longs]:
-    """Sentences of about one length, in other company and another order on each call."""
-    size = max(min(size, len(lengths) // _MIN_STEPS_PER_EPOCH), 1)
-    order = np.argsort(-lengths * random.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(lengths)))
-    batches, start = [], 0
-    while start < len(order):
-        count = max(min(size, _MAX_CELLS_PER_BATCH // int(lengths[order[start]])), 1)
-        batches.append(order[start : start + count])
-        start += count
-    return [batches[index] for index in random.permutation(len(batches))]
 
 
 class Trainer:
     """Adam, with a running average of the weights. It is the average that is judged and kept."""
 
-    def __init__(self, network: Network, text: Packed, gold: Ints, schedule: Schedule) -> None:
-        self.network, self.text, self.gold, self.schedule = network, text, gold, schedule
+    def __init__(self, network: Network, lessons: Lessons, schedule: Schedule) -> None:
+        self.network, self.lessons, self.schedule = network, lessons, schedule
         self.history: dict[str, list[float]] = {"loss": []}
         self.steps = 0
         self.average = copy.deepcopy(network, {id(network.inputs): network.inputs})
@@ -97,29 +84,32 @@ class Trainer:
         random = np.random.default_rng([self.schedule.seed, len(self.history["loss"])])
         torch.manual_seed(int(random.integers(1 << 62)))
         self.network.train()
-        batches = batches_by_length(np.diff(self.text.offsets), self.schedule.batch_size, random)
-        loss = sum(map(self._step, batches))
-        self.history["loss"].append(loss / (len(self.text.offsets) - 1))
+        text, gold = self.lessons.swapped(self.schedule.swapping, random)
+        batches, loss = batches_by_length(np.diff(text.offsets), self.schedule.batch_size, random), 0.0
+        for first in range(0, len(batches), _STEPS_PER_AVERAGE):
+            some = [
+                take_sentences(text, sentences) for sentences in batches[first : first + _STEPS_PER_AVERAGE]
+            ]
+            loss += sum(self._step(batch, gold[positions]) for batch, positions in some)
+            self._update_average(len(some))
+        self.history["loss"].append(loss / (len(text.offsets) - 1))
 
-    def _step(self, sentences: Longs) -> float:
-        batch, positions = take_sentences(self.text, sentences)
+    def _step(self, batch: Packed, gold: Ints) -> float:
         scores = self.network(self.network.inputs.feed(batch))
         if not math.isfinite(scores.detach().sum()):
             raise SettingError("training has diverged. Set a lower learning_rate.")
-        loss = self.network.head.loss(scores, batch.offsets, self.gold[positions])
-        torch.autograd.backward(loss / len(sentences))
+        loss = self.network.head.loss(scores, batch.offsets, gold)
+        torch.autograd.backward(loss / (len(batch.offsets) - 1))
         torch.nn.utils.clip_grad_norm_(self._body, _MAX_GRADIENT_NORM, foreach=True)
         for optimiser in self._optimisers:
             optimiser.step()
             optimiser.zero_grad()
-        self.steps += 1
-        if self.steps % _STEPS_PER_AVERAGE == 0:
-            self._update_average()
         return loss.item()
 
     @torch.no_grad()
-    def _update_average(self) -> None:
-        share = _STEPS_PER_AVERAGE / max(self.schedule.averaging * self.steps, _STEPS_PER_AVERAGE)
+    def _update_average(self, steps: int) -> None:
+        self.steps += steps
+        share = steps / max(self.schedule.averaging * self.steps, steps)
         for mean, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(weight, share)
 

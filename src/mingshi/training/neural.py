@@ -32,7 +32,7 @@ class NeuralSettings(Settings, frozen=True, kw_only=True):
     word_size: Size = 64
     hidden_size: Size = 128
     vectors: list[str] | str = []  # noqa: RUF012
-    pretrain: bool = False
+    pretrain: bool = True
     extra_vectors: Annotated[int, Meta(ge=0, le=1_000_000)] = 50_000
 
     epochs: Count = 30
@@ -41,8 +41,9 @@ class NeuralSettings(Settings, frozen=True, kw_only=True):
     learning_rate: Rate = 0.004
     embedding_rate: Rate = 0.004
     dropout: Share = 0.5
-    token_dropout: Share = 0.05
-    averaging: Share = 0.2
+    token_dropout: Share = 0.02
+    swapping: Share = 0.3
+    averaging: Share = 0.3
 
     @property
     def choice(self) -> Choice:

@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import torch
 
-from mingshi.chain import Spans, Tagset
-from mingshi.compute.jit import Ints
 from mingshi.compute.threads import thread_count
 from mingshi.neural.checkpoint import Checkpoint
-from mingshi.neural.head import UNKNOWN
+from mingshi.neural.lessons import Lessons
 from mingshi.neural.network import Network
 from mingshi.neural.trainer import Schedule, Trainer
-from mingshi.scorer import Examples, Scorer
+from mingshi.scorer import Scorer
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger
 from mingshi.tagging.model import Card, Model
@@ -50,10 +48,11 @@ def make_trainer(settings: "NeuralSettings", job: Job) -> Trainer:
         batch_size=settings.batch_size,
         learning_rate=settings.learning_rate,
         embedding_rate=settings.embedding_rate,
+        swapping=settings.swapping,
         averaging=settings.averaging,
         seed=job.seed,
     )
-    return Trainer(network, job.examples.batch, _gold_tags(job.examples, network.tagset), schedule)
+    return Trainer(network, Lessons.from_examples(job.examples, network.tagset), schedule)
 
 
 @contextmanager
@@ -69,15 +68,6 @@ def _own_torch(job: Job) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _gold_tags(examples: Examples, tagset: Tagset) -> Ints:
-    starts, ends, labels = examples.spans
-    renumbered = np.array([tagset.labels.index(label) for label in examples.labels])[labels]
-    gold = tagset.encode(Spans(starts, ends, renumbered), len(examples.batch.codes))
-    if examples.unknown is not None:
-        gold[examples.unknown] = UNKNOWN
-    return gold
-
-
 def _dev_f1(job: Job, network: Network) -> float:
     assert job.dev is not None
     scorer = cast(Scorer, network.scorer())  # It scores, which is all that a tagger asks. It cannot be saved.
@@ -89,6 +79,11 @@ def _identify(settings: "NeuralSettings", job: Job, trainer: Trainer) -> str:
     dev = [(d.text, d.unknown, [(e.start, e.end, e.label) for e in d.entities]) for d in job.dev or []]
     digest = hashlib.sha256(ascii((settings.summary(), job.seed, trainer.network.tagset.tags, dev)).encode())
     weights = [weight.numpy(force=True) for weight in trainer.network.parameters()]
-    for array in (*trainer.text, trainer.gold, *weights, *trainer.network.inputs.dump().values()):
+    for array in (
+        *trainer.lessons.text,
+        trainer.lessons.gold,
+        *weights,
+        *trainer.network.inputs.dump().values(),
+    ):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

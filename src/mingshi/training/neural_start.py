@@ -1,6 +1,5 @@
 """A network as training starts: its vocabularies, and first weights from vectors or an earlier model."""
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -52,8 +51,7 @@ def start_network(settings: "NeuralSettings", job: Job) -> Network:
         _fill(table, vocabularies[name], known.get(name))
         if name in UNITS:
             counts = np.bincount(rows_of(vocabularies[name], seen[name]), minlength=len(table.doubts))
-            rarity = float(os.environ.get("RARE", _RARITY))
-            table.doubts.copy_(torch.from_numpy(settings.token_dropout + rarity / (rarity + counts + 1e-9)))
+            table.doubts.copy_(torch.from_numpy(settings.token_dropout + _RARITY / (_RARITY + counts)))
     if earlier:
         _inherit_the_rest(network, earlier, weights)
     return network
@@ -105,7 +103,7 @@ def _word_counts(reader: Reader, vocabularies: Keys, text: Packed, earlier: Onnx
     counts[0] = 0
     if earlier:
         counts[rows_of(words, earlier.inputs.vocabularies["words"])] += earlier.inputs.word_counts - 1
-    return (counts + 1) ** float(os.environ.get("POW", 1))
+    return counts + 1
 
 
 def _vectors(settings: "NeuralSettings", job: Job, reader: Reader, seen: Keys) -> dict[str, Known]:

@@ -1,0 +1,62 @@
+"""What a network learns from, and how it is varied and batched for each epoch."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mingshi.chain import Spans, Tagset
+from mingshi.compute.jit import Ints, Longs
+from mingshi.scorer import Examples
+from mingshi.text.packed import Packed, offsets_of, ranges
+
+UNKNOWN = -1  # In place of a gold tag: any tag will do.
+
+_MIN_STEPS_PER_EPOCH = 40  # A small corpus gets smaller batches, or it would end its epochs untaught.
+_MAX_CELLS_PER_BATCH = 1 << 14
+_LENGTH_JITTER = 0.1
+
+
+class Lessons(NamedTuple):
+    text: Packed
+    gold: Ints
+    spans: Spans
+
+    @classmethod
+    def from_examples(cls, examples: Examples, tagset: Tagset) -> Self:
+        starts, ends, labels = examples.spans
+        spans = Spans(starts, ends, np.array([tagset.labels.index(name) for name in examples.labels])[labels])
+        gold = tagset.encode(spans, len(examples.batch.codes))
+        if examples.unknown is not None:
+            gold[examples.unknown] = UNKNOWN
+        return cls(examples.batch, gold, spans)
+
+    def swapped(self, share: float, random: np.random.Generator) -> tuple[Packed, Ints]:
+        """The text and its tags, with a share of the entities replaced by others of the same label.
+
+        A name then turns up in many contexts, so the network cannot learn the two by heart together.
+        """
+        starts, ends, labels = self.spans
+        stand_ins = np.arange(len(starts))
+        for label in np.unique(labels):
+            own = np.flatnonzero(labels == label)
+            stand_ins[own] = np.where(random.random(len(own)) < share, random.choice(own, len(own)), own)
+        # Each position gives way to a stretch of the text: itself, a stand-in, or nothing.
+        sources, lengths = np.arange(len(self.gold)), np.ones(len(self.gold), np.int64)
+        lengths[ranges(starts, ends)] = 0
+        sources[starts], lengths[starts] = starts[stand_ins], (ends - starts)[stand_ins]
+        positions = ranges(sources, sources + lengths)
+        return Packed(self.text.codes[positions], offsets_of(lengths)[self.text.offsets]), self.gold[
+            positions
+        ]
+
+
+def batches_by_length(lengths: Longs, size: int, random: np.random.Generator) -> list[Longs]:
+    """Sentences of about one length, in other company and another order on each call."""
+    size = max(min(size, len(lengths) // _MIN_STEPS_PER_EPOCH), 1)
+    order = np.argsort(-lengths * random.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(lengths)))
+    batches, start = [], 0
+    while start < len(order):
+        count = max(min(size, _MAX_CELLS_PER_BATCH // int(lengths[order[start]])), 1)
+        batches.append(order[start : start + count])
+        start += count
+    return [batches[index] for index in random.permutation(len(batches))]

@@ -1,0 +1,79 @@
+"""Model files of the ONNX kind: old ones still open, and damaged ones are refused. This needs no PyTorch.
+
+The two files beside this one were made by `train_tiny`. They must keep passing as they are.
+"""
+
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from neural.toy import BY_HEART, CORPUS, TEXTS, entities
+
+import mingshi
+from mingshi import archive
+from mingshi.errors import ModelError
+from mingshi.text.lexicon import Lexicon
+from mingshi.text.packed import pack
+
+HERE = Path(__file__).parent
+# The sum of the squared tag scores over TEXTS, when each file was made.
+FINGERPRINTS = {"lattice": 2570.69, "softlexicon": 2389.59}
+
+
+def train_tiny(recipe):
+    """A model with every input, and a dictionary of a few words."""
+    dictionary = Lexicon.from_kinds(dict.fromkeys(["北京", "北京大学", "大学", "科技", "任", "总监"], "n"))
+    settings = BY_HEART | {"hidden_size": 12, "bigrams": True, "segments": True, "epochs": 20}
+    with mock.patch("mingshi.training.neural_start.bundled_lexicon", lambda: dictionary):
+        return mingshi.train(CORPUS, recipe, lexicon={"青禾科技": "ORG"}, **settings)
+
+
+def fingerprint(tagger):
+    return float(np.square(tagger.model.scorer.score(pack(TEXTS)).scores).sum())
+
+
+@pytest.mark.parametrize("recipe", FINGERPRINTS)
+def test_a_model_of_format_1_gives_the_answers_it_gave(recipe):
+    tagger = mingshi.load(HERE / f"{recipe}-1.mingshi")
+    assert entities(tagger.pipe(TEXTS)) == entities(CORPUS)
+    assert fingerprint(tagger) == pytest.approx(FINGERPRINTS[recipe], rel=1e-5)
+
+
+def altered(folder, name, change):
+    content, arrays = archive.load(HERE / "lattice-1.mingshi", lambda raw, arrays: (raw.copy(), arrays))
+    arrays[f"scorer.{name}"] = change(arrays[f"scorer.{name}"])
+    (folder / "altered").write_bytes(archive.dumps(content, arrays))
+    return folder / "altered"
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("graph", lambda graph: graph[:1000]),
+        ("transitions", lambda matrix: matrix[1:, 1:]),
+        ("transitions", lambda matrix: matrix * np.nan),
+        ("vocabulary.characters", lambda keys: keys[::-1]),
+        ("vocabulary.characters", lambda keys: keys[:0]),
+        ("vocabulary.characters", lambda keys: np.append(keys, keys[-1] + 1)),
+        ("word_counts", lambda counts: 0 * counts),
+        ("dictionary.lengths", lambda lengths: lengths + 1),
+    ],
+)
+def test_damage_is_found_on_loading(tmp_path, capfd, name, change):
+    with pytest.raises(ModelError, match="is damaged"):
+        mingshi.load(altered(tmp_path, name, change))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_network_that_refers_to_another_file_is_refused(tmp_path, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    monkeypatch.chdir(tmp_path)
+
+    def move_weights_out(graph):
+        network = onnx.load_from_string(graph.tobytes())
+        onnx.save(network, "network.onnx", save_as_external_data=True, location="weights")
+        return np.fromfile("network.onnx", np.uint8)
+
+    with pytest.raises(ModelError, match="refers to another file"):
+        mingshi.load(altered(tmp_path, "graph", move_weights_out))
