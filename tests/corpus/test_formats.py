@@ -126,7 +126,7 @@ def test_annotators_who_disagree_give_one_row(spans, tmp_path):
 @pytest.mark.parametrize("text", ["青禾\n科技", "青禾\r\n科技"])
 def test_brat_fragments_join_across_white_space(spans, save, text):
     save(text, "a.txt")
-    path = save("T1\tORG 0 2;3 5\t青禾 科技\n", "a.ann")
+    path = save("T1\tORG 0 2;3 5\t青禾 科技\n", "a.ANN")
     assert (
         spans(path)
         == spans(path.with_suffix(".txt"))

@@ -17,6 +17,7 @@ from mingshi.errors import DataError, quote
 
 ILL_FORMED = "entities with ill-formed tags, read as conlleval reads them"
 
+_STRETCH = 1 << 16
 _CLAUSE = re.compile("[\u4e00-\u9fff]{2}[，。！？；]")
 _LINE_BREAKING = re.compile("[\t\n\r]")
 
@@ -28,7 +29,8 @@ def read(text: str, name: str, layout: Layout, notes: Notes) -> Reading:
     tokens, tags = table.columns[:2]
     tokens = _without_positions(tokens, table.offsets)
     spans = find_spans(tags, table.offsets, layout.style)
-    sizes = np.array([len(token) for token in tokens.values], np.int32)[tokens.ids]
+    lengths = [len(token) for token in tokens.values]
+    sizes = np.array(lengths, np.min_scalar_type(max(lengths)))[tokens.ids]
     are_words = int(np.count_nonzero(sizes > 1)) > len(sizes) / 10
     joined, starts = _join(tokens, sizes, _gaps(tokens, rows, name, are_words, notes))
     documents = _documents(joined, starts, sizes, table.offsets, spans)
@@ -109,7 +111,7 @@ def _align(tokens: Sequence[str], text: str, first_row: int) -> dict[int, str] |
 
 
 def _join(
-    tokens: Column[str], sizes: NDArray[np.int32], gaps: dict[int, str]
+    tokens: Column[str], sizes: NDArray[np.unsignedinteger], gaps: dict[int, str]
 ) -> tuple[str, NDArray[np.int32]]:
     """All the tokens as one string, and where each starts in it."""
     starts = np.zeros(len(tokens) + 1, np.int32)
@@ -121,13 +123,18 @@ def _join(
             starts[row + 1] += len(gap)
         joined = "".join(cells)
     else:
-        points = np.array([ord(token) for token in tokens.values], "<u4")[tokens.ids]
-        joined = str(points.data, "utf-32-le", "surrogatepass")
+        points = np.array([ord(token) for token in tokens.values], "<u4")
+        stretches = np.array_split(tokens.ids, len(tokens) // _STRETCH + 1)  # Fresh memory is slow to touch.
+        joined = "".join(str(points[ids].data, "utf-32-le", "surrogatepass") for ids in stretches)
     return joined, np.cumsum(starts, out=starts)
 
 
 def _documents(
-    joined: str, starts: NDArray[np.int32], sizes: NDArray[np.int32], offsets: NDArray[np.int64], spans: Spans
+    joined: str,
+    starts: NDArray[np.int32],
+    sizes: NDArray[np.unsignedinteger],
+    offsets: NDArray[np.int64],
+    spans: Spans,
 ) -> list[Document]:
     begins, ends = starts[spans.starts], starts[spans.ends - 1] + sizes[spans.ends - 1]
     cuts = np.searchsorted(spans.starts, offsets)

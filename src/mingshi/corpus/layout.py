@@ -55,9 +55,6 @@ def _splitter(delimiter: str) -> Splitter:
     return split
 
 
-_SPLITTERS: list[Splitter] = [_split_tabs, _split_spaces, *map(_splitter, ",;|")]
-
-
 @dataclass(frozen=True)
 class Layout:
     """Columns count from 0. `rivals` hold tags too, and `sentence`, if any, names each row's sentence."""
@@ -88,7 +85,9 @@ def find_layout(lines: Sequence[str], column: int | None = None) -> Layout | Non
     """The layout under which most lines have a tag, or None. `column` is the tag's, counted from 1."""
     lines = [line for line in lines if line.strip(' \t,;|"') and not line.startswith("-DOCSTART-")]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    scored = [found for split in _SPLITTERS for found in _try(split, lines, column)]
+    delimiters = [mark for mark in ",;|" if 2 * sum(mark in line for line in lines) >= len(lines)]
+    splitters = [_split_tabs, _split_spaces, *map(_splitter, delimiters)]
+    scored = [found for split in splitters for found in _try(split, lines, column)]
     return max(scored, key=lambda found: found[0])[1] if scored else None
 
 

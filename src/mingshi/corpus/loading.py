@@ -74,9 +74,10 @@ def protect_input(output: StrPath, path: StrPath) -> None:
 
 def _brat_pair(path: StrPath, options: Options) -> folders.Files:
     """Either file of a brat pair stands for both."""
-    if options.format not in (None, "brat") or Path(path).suffix not in (".ann", ".txt"):
+    if options.format not in (None, "brat") or Path(path).suffix.lower() not in (".ann", ".txt"):
         return {}
     pair = [Path(path).with_suffix(suffix) for suffix in (".ann", ".txt")]
+    pair = [file if file.is_file() else file.with_suffix(file.suffix.upper()) for file in pair]
     if not all(map(Path.is_file, pair)):
         return {}
     if options.format is None and not _is_brat(source.read_text(pair[0], options.encoding), options):
@@ -119,18 +120,21 @@ def _readings(files: folders.Files, prefix: str, options: Options, notes: Notes)
         return text
 
     may_pair = options.format in (None, "brat")
+    by_suffix = {(file.rpartition(".")[0], file.rpartition(".")[2].lower()): file for file in files}
     for file in files:
-        stem, _, suffix = file.rpartition(".")
-        if may_pair and suffix == "txt" and f"{stem}.ann" in files:
+        stem, suffix = file.rpartition(".")[0], file.rpartition(".")[2].lower()
+        if may_pair and suffix == "txt" and (stem, "ann") in by_suffix:
             continue
         try:
             text = text_of(file)
-            if may_pair and suffix == "ann" and f"{stem}.txt" in files and _is_brat(text, options):
+            if may_pair and suffix == "ann" and (stem, "txt") in by_suffix and _is_brat(text, options):
                 id_ = stem if prefix else Path(stem).name
-                yield brat.read(text, text_of(f"{stem}.txt", keep_ends=True), prefix + file, id_, notes)
+                yield brat.read(
+                    text, text_of(by_suffix[stem, "txt"], keep_ends=True), prefix + file, id_, notes
+                )
             else:
                 yield read_labelled(text, prefix + file, options, notes)
         except (UnknownFormat, NotText) as error:
-            if isinstance(error, NotText) and suffix.lower() in _TEXT_SUFFIXES:
+            if isinstance(error, NotText) and suffix in _TEXT_SUFFIXES:
                 raise
             notes.add("files in no known format, skipped", prefix + file)

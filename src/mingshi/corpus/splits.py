@@ -23,7 +23,7 @@ def split_indices(documents: Sequence[Document], shares: Sequence[float], seed: 
         raise SettingError(f"the shares {list(shares)} are not all above 0. Try 0.8, 0.1 and 0.1.")
     groups = _groups(documents)
     if len(groups) < len(shares):
-        raise DataError(f"{len(groups)} different texts cannot make {len(shares)} parts. Label more texts.")
+        raise DataError(f"{len(shares)} parts need as many different texts, not {len(groups)}. Label more.")
     totals: Counter[str] = Counter()
     for _, counts in groups:
         totals.update(counts)

@@ -73,7 +73,8 @@ class TokenTable(Generic[AnyStr]):
         distinct = (np.cumsum(is_row, dtype=np.int32) - 1)[ids[lines]]
         columns = [Column.of(cells).take(distinct) for cells in zip(*filter(None, rows), strict=True)]
         lines += 1
-        return TokenTable(columns, np.unique(np.concatenate([[0], ends, [len(lines)]])), lines)
+        offsets = np.concatenate([[0], ends, [len(lines)]])
+        return TokenTable(columns, offsets[np.diff(offsets, prepend=-1) > 0], lines)
 
     def __len__(self) -> int:
         """The number of rows."""

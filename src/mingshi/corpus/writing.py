@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from xopen import xopen
 
@@ -12,7 +13,7 @@ from mingshi.corpus import brat, columns, doccano, labelstudio
 from mingshi.corpus.formats import format_named
 from mingshi.corpus.native import encode_json
 from mingshi.corpus.reading import Notes
-from mingshi.corpus.source import StrPath, is_folder, plain_name
+from mingshi.corpus.source import COMPRESSED, StrPath, is_folder, plain_name
 from mingshi.corpus.tags import SCHEMES, scheme_named
 from mingshi.document import Document, check_document, locate
 from mingshi.errors import DataError, MingshiError, SettingError, describe
@@ -106,7 +107,9 @@ def save(
         sys.stdout.buffer.write(b"".join(blocks))
         sys.stdout.buffer.flush()
         return
-    with replacing(path) as scratch, xopen(scratch, "wb", threads=0) as file:
+    suffix = Path(path).suffix.lower()
+    packing: Any = suffix[1:] if suffix in COMPRESSED else None
+    with replacing(path) as scratch, xopen(scratch, "wb", threads=0, format=packing) as file:
         for block in blocks:
             file.write(block)
 
