@@ -3,6 +3,9 @@
 The two files beside this one were made by `train_tiny`. They must keep passing as they are.
 """
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -38,6 +41,15 @@ def test_a_model_of_format_1_gives_the_answers_it_gave(recipe):
     tagger = mingshi.load(HERE / f"{recipe}-1.mingshi")
     assert entities(tagger.pipe(TEXTS)) == entities(CORPUS)
     assert fingerprint(tagger) == pytest.approx(FINGERPRINTS[recipe], rel=1e-5)
+
+
+def test_onnx_runtimes_telemetry_does_not_start(tmp_path):
+    """When it starts, it keeps a device id and a queue of events in the user's cache folder."""
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    code = "import mingshi, sys; mingshi.load(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code, HERE / "lattice-1.mingshi"], env=environment, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
 
 
 def altered(folder, name, change):

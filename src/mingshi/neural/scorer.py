@@ -16,7 +16,7 @@ from mingshi.neural.layout import Feed, even_groups
 from mingshi.scorer import Scored
 from mingshi.text.packed import Packed, pack
 
-onnxruntime.disable_telemetry_events()
+onnxruntime.disable_telemetry_events()  # In case the caller imported it before this package.
 
 
 class NetworkScorer:
