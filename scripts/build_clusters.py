@@ -19,7 +19,7 @@ from mingshi import archive
 from mingshi.text.clusters import BUNDLED, Clusters, word_ids
 from mingshi.text.cutting import Cutter
 from mingshi.text.folding import standard_folding
-from mingshi.text.lexicon import bundled_lexicon
+from mingshi.text.lexicon import Lexicon, bundled_lexicon
 from mingshi.text.packed import pack
 
 Integers = NDArray[np.integer]
@@ -66,6 +66,13 @@ def cluster(tokens: Integers, vectors: NDArray[np.floating], sizes: tuple[int, i
     return np.array([tokens, *numbers], np.uint32)
 
 
+def endings(lexicon: Lexicon) -> NDArray[np.uint32]:
+    """The characters that end one of the lexicon's organisations in 3% of their uses."""
+    codes, offsets = lexicon.words
+    uses, last = np.bincount(codes), codes[offsets[1:] - 1][lexicon.kinds == lexicon.kind_names.index("nt")]
+    return np.flatnonzero(np.bincount(last, minlength=len(uses)) >= 0.03 * (uses + 3)).astype(np.uint32)
+
+
 def main() -> None:
     simplified, lexicon = simplifications(), bundled_lexicon()
     lines = [line for path in sorted(sys.argv[1:]) for line in Path(path).read_text("utf-8").splitlines()]
@@ -77,6 +84,7 @@ def main() -> None:
         cluster(
             *embed(word_ids(batch.codes, words), 4, [trait.astype(np.int64) for trait in traits]), (500, 100)
         ),
+        endings(lexicon),
     )
     BUNDLED.write_bytes(archive.dumps({"simplified": simplified}, clusters.dump()))
     print(

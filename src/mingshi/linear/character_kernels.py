@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mingshi.compute.jit import Ids, Longs, kernel, subroutine
+from mingshi.compute.jit import Bools, Ids, Longs, kernel, subroutine
 from mingshi.text.clusters import CATEGORIES, DIGIT
 
 # Each column's name, and what its values stand for. 0 is "none".
@@ -35,6 +35,10 @@ COLUMNS = {
     "mark-before": "character",
     "mark-after": "character",
     "bracket": "character",  # The one that is open.
+    "ending-before": "character",  # The nearest end of a word in the clause that often ends an organisation.
+    "ending-after": "character",
+    "from-ending": "number",  # In words.
+    "to-ending": "number",
     "match-start": "match",  # The kind and length of the longest lexicon word that starts here,
     "match-inside": "match",  # that passes through,
     "match-end": "match",  # and that ends here.
@@ -47,9 +51,11 @@ LONG_MATCH = 5
 _FAR = 8
 
 (
-    _CHAR, _GLYPH, _CATEGORY, _PLACE, _SIZED_PLACE, _WORD, _WORD_BEFORE, _WORD_AFTER, _POS, _POS_BEFORE, _POS_AFTER,
-    _HEAD, _TAIL, _TAIL_AFTER, _FREQUENCY, _CLUSTER, _GROUP, _GROUP_BEFORE, _GROUP_AFTER, _CHAR_CLUSTER, _CHAR_GROUP,
+    _CHAR, _GLYPH, _CATEGORY, _PLACE, _SIZED_PLACE,
+    _WORD, _WORD_BEFORE, _WORD_AFTER, _POS, _POS_BEFORE, _POS_AFTER, _HEAD, _TAIL, _TAIL_AFTER, _FREQUENCY,
+    _CLUSTER, _GROUP, _GROUP_BEFORE, _GROUP_AFTER, _CHAR_CLUSTER, _CHAR_GROUP,
     _CLAUSE_HEAD, _CLAUSE_TAIL, _FROM_MARK, _TO_MARK, _MARK_BEFORE, _MARK_AFTER, _BRACKET,
+    _ENDING_BEFORE, _ENDING_AFTER, _FROM_ENDING, _TO_ENDING,
     _MATCH_START, _MATCH_INSIDE, _MATCH_END, _STARTING_WORD, _ENDING_WORD, _LISTED,
 ) = range(len(COLUMNS))  # fmt: skip
 _MARKS, _OPENERS, _CLOSERS = (tuple(map(ord, marks)) for marks in (",。、;:!? ", "《“(「【", "》”)」】"))
@@ -154,3 +160,22 @@ def from_clauses(offsets: Longs, table: Ids) -> None:
                 tail, mark = t - 1, table[_CHAR, t]
             table[_CLAUSE_TAIL, t], table[_MARK_AFTER, t] = table[_WORD, max(tail, t)], mark
             table[_TO_MARK, t] = min(max(tail - t, 0), _FAR)
+
+
+@kernel
+def from_endings(offsets: Longs, is_ending: Bools, table: Ids) -> None:
+    tails, places, other = table[_TAIL], table[_PLACE], np.uint32(len(is_ending) - 1)
+    for sentence in range(len(offsets) - 1):
+        start, end = offsets[sentence], offsets[sentence + 1]
+        ending, words = np.uint32(0), 0
+        for t in range(start, end):
+            table[_ENDING_BEFORE, t], table[_FROM_ENDING, t] = ending, min(words, 3) if ending else 0
+            if places[t] % 3 == 0:
+                ending, words = (tails[t], 1) if is_ending[min(tails[t], other)] else (ending, words + 1)
+                ending = np.uint32(0) if tails[t] in _MARKS else ending
+        ending, words = np.uint32(0), 0
+        for t in range(end - 1, start - 1, -1):
+            table[_ENDING_AFTER, t], table[_TO_ENDING, t] = ending, min(words, 4) if ending else 0
+            if places[t] <= 1:
+                ending, words = (tails[t], 1) if is_ending[min(tails[t], other)] else (ending, words + 1)
+                ending = np.uint32(0) if tails[t] in _MARKS else ending

@@ -66,6 +66,7 @@ class CharacterColumns:
             fill.from_words(batch.offsets, *words, *facts, *self.clusters.tables, table)
             fill.from_matches(*matches, self.lexicon.kinds, table)
             fill.from_clauses(batch.offsets, table)
+            fill.from_endings(batch.offsets, self.clusters.is_ending, table)
         if self.listed is not None:
             table[_LISTED] = self.listed.cover(batch)
         return Rows(table, batch.offsets)

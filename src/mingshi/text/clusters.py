@@ -43,10 +43,14 @@ def word_ids(codes: Ids, words: Matches) -> Ids:
 
 
 class Clusters:
-    """Both arrays are [(code or word id, fine cluster, coarse cluster), count]. Cluster 0 is for the rest."""
+    """`characters` and `words` are [(code or word id, fine cluster, coarse cluster), count], from cluster 1 up.
 
-    def __init__(self, characters: Ids, words: Ids) -> None:
-        self.characters, self.words = characters, words
+    `endings` are the characters that often end an organisation's name.
+    """
+
+    def __init__(self, characters: Ids, words: Ids, endings: Ids) -> None:
+        self.characters, self.words, self.endings = characters, words, endings
+        self.is_ending = np.bincount(endings, minlength=int(endings.max(initial=0)) + 2) > 0
 
     @cached_property
     def tables(self) -> tuple[Ids, Ids]:
@@ -60,11 +64,14 @@ class Clusters:
         return tables[0], tables[1]
 
     def dump(self) -> archive.Arrays:
-        return {"characters": self.characters.ravel(), "words": self.words.ravel()}
+        return {"characters": self.characters.ravel(), "words": self.words.ravel(), "endings": self.endings}
 
     @classmethod
     def restore(cls, arrays: archive.Arrays) -> Self:
-        return cls(*(archive.ids(arrays, name, 1 << 25).reshape(3, -1) for name in ("characters", "words")))
+        characters, words, endings = (
+            archive.ids(arrays, name, 1 << 25) for name in ("characters", "words", "endings")
+        )
+        return cls(characters.reshape(3, -1), words.reshape(3, -1), endings)
 
 
 @cache

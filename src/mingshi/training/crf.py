@@ -62,6 +62,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
     all_tags_from: Amount = 1e9
     missed_cost: Amount = 0
     wrong_cost: Amount = 0
+    boundary_cost: Amount = 0
     spurious_cost: Amount = 0
     unlabelled_share: Annotated[float, Meta(gt=0, le=1)] = 0.5
     temperature: Positive = 1
@@ -73,7 +74,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
     c2: Amount = 0
     iterations: Count = 100
     tolerance: Amount = 1e-5
-    epochs: Count = 16
+    epochs: Count = 20
     rate: Positive = 0.07
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0
 
@@ -84,7 +85,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
             raise SettingError(
                 "c1, c2, iterations and tolerance need optimizer=lbfgs and dropout=0. AdaGrad takes epochs, rate and dropout."
             )
-        if self.optimizer == "lbfgs" and (self.dropout or (self.epochs, self.rate) != (16, 0.07)):
+        if self.optimizer == "lbfgs" and (self.dropout or (self.epochs, self.rate) != (20, 0.07)):
             raise SettingError(
                 "epochs, rate and dropout need optimizer=adagrad. L-BFGS takes c1, c2, iterations and tolerance."
             )
@@ -165,7 +166,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
         (states, state_ids), (edges, edge_ids) = (
             FeatureIndex.collect(some, rows.columns, rows.offsets) for some in split_templates(templates)
         )
-        costs = Costs(self.missed_cost, self.wrong_cost, self.spurious_cost)
+        costs = Costs(self.missed_cost, self.wrong_cost, self.boundary_cost, self.spurious_cost)
         gold, choices, cost_table = supervise(
             tagset,
             job.examples.labels,

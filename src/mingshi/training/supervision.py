@@ -14,11 +14,12 @@ from mingshi.linear.scorer import LinearScorer
 
 
 class Costs(NamedTuple):
-    """The margins by which the gold tag should beat O, another entity tag, and (where it is O) any entity tag."""
+    """The margins by which a position's gold tag should beat its rivals."""
 
-    missed: float
-    wrong: float
-    spurious: float
+    missed: float  # O
+    wrong: float  # A tag of another label
+    boundary: float  # Another tag of the same label
+    spurious: float  # Any entity tag, where the gold is O
 
 
 def supervise(
@@ -34,6 +35,7 @@ def supervise(
     tags, own = len(tagset), np.array([tagset.labels.index(label) for label in labels])
     gold = tagset.encode(spans._replace(labels=own[spans.labels]), positions)
     margins = np.full((tags + 1, tags), costs.wrong, np.float32)
+    margins[:tags][tagset.label_of[:, None] == tagset.label_of] = costs.boundary
     margins[0], margins[:, 0], margins[tags] = costs.spurious, costs.missed, 0
     np.fill_diagonal(margins, 0)
     choices = None
