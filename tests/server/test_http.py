@@ -61,13 +61,14 @@ def test_concurrent_clients_each_get_their_own_answer(http):
         ("/tag", b"", 400, 'Send {"text"'),
         ("/tag", '{"text": "名实"}'.encode("gbk"), 400, "in UTF-8"),
         ("/tag", b'{"text": "a\\ud83d"}', 400, "surrogate pair stands alone (byte 11)"),
+        ("/tag", b'{"text": "", "id": %b}' % (b"9" * 5000), 422, "out of range"),
         ("/tag", b'{"text": null}', 422, "$.text"),
         ("/tag", b'{"texts": ["a"]}', 422, "to /batch"),
         ("/tag", b"[" * 100_000, 422, "Expected `object`"),
         ("/batch", b'{"texts": ["a", 1]}', 422, "$.texts[1]"),
         ("/batch", json.dumps({"texts": [""] * 10_001}), 422, "at most 10,000"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_request_is_told_its_fault(http, path, body, status, message):
     response = http.post(path, content=body)
@@ -138,8 +139,7 @@ def test_a_taken_port_an_empty_host_and_an_empty_key_are_refused(cli, url, monke
 
 def test_schemathesis_finds_no_fault(url, tmp_path):
     pytest.importorskip("schemathesis")
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    options = ["--checks", checks, "--max-examples", "60", "--seed", "0"]
+    options = ["--checks", "all", "--max-examples", "60", "--seed", "0"]
     command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", "run"]
     run = subprocess.run(
         [*command, f"{url}/openapi.json", *options], cwd=tmp_path, capture_output=True, text=True

@@ -18,8 +18,8 @@ from mingshi.errors import MingshiError, needs_extra
 with needs_extra("bulk"):
     import pyarrow as pa
     import ray
-    import ray.cloudpickle
     import ray.data
+    from ray import cloudpickle
 
 _CHUNKS_PER_TASK = 4
 _TASKS_PER_CORE = 8  # In one data set. Ray Data cannot read from an iterator, so the input goes in rounds.
@@ -87,7 +87,7 @@ def _join(address: str, options: dict[str, Any]) -> None:
 
 def on_ray(work: Work, chunks: Iterable[Chunk], deliver: Deliver) -> None:
     """Ray runs a task again if its worker dies, and a task's pieces are delivered only once."""
-    shared = ray.put(ray.cloudpickle.dumps(work))
+    shared = ray.put(cloudpickle.dumps(work))
     chunks = iter(chunks)
     tasks = iter(lambda: list(islice(chunks, _CHUNKS_PER_TASK)), [])
     while blocks := [ray.put(_boxed(task)) for task in islice(tasks, _round_size())]:

@@ -87,7 +87,7 @@ class _Journal(Sink):
                 ) from error
 
     def restore(self, resume: bool) -> None:
-        checkpoint = self._read_checkpoint()
+        checkpoint, sizes = self._read_checkpoint(), [0] * len(self._files)
         if checkpoint and resume:
             for what, digest in checkpoint.identity.items():
                 if self._identity is None or self._identity.get(what) != digest:
@@ -95,14 +95,13 @@ class _Journal(Sink):
                         f"{self.folder}: cannot be resumed, because {what} "
                         "changed since it was begun. Run without --resume to start again."
                     )
-            self.chunks, self.position, self.tally = checkpoint.chunks, checkpoint.sizes[0], checkpoint.tally
+            self.chunks, self.tally, sizes = checkpoint.chunks, checkpoint.tally, checkpoint.sizes
         else:
             if checkpoint:
                 warn(f"{self.folder}: an unfinished run is started again. --resume would continue it.")
             (self.folder / "checkpoint").unlink(missing_ok=True)
-        for file, size in zip(
-            self._files, checkpoint.sizes if checkpoint and resume else [0] * 3, strict=True
-        ):
+        self.position = sizes[0]
+        for file, size in zip(self._files, sizes, strict=True):
             file.truncate(size)
             file.seek(size)
 
@@ -131,9 +130,7 @@ class _Journal(Sink):
     def _save(self, checkpoint: bytes) -> None:
         for file in self._files:
             os.fsync(file.fileno())
-        if hasattr(
-            os, "posix_fadvise"
-        ):  # Writing is faster into the same few pages of cache than into new ones.
+        if hasattr(os, "posix_fadvise"):  # Writing is faster when it reuses the same pages of cache.
             os.posix_fadvise(self._data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         with replacing(self.folder / "checkpoint") as scratch:
             scratch.write_bytes(checkpoint)
@@ -159,7 +156,7 @@ def to_file(
     folder = target.with_name(target.name + UNFINISHED_SUFFIX)
     try:
         with ExitStack() as stack:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
             if any(file.name not in (*_FILES, "checkpoint") for file in folder.glob("[!.]*")):
                 raise MingshiError(f"{folder}: holds other files, and is needed for the work. Move it.")
             journal = _Journal(output, folder, identity, stack)
@@ -175,9 +172,7 @@ def to_file(
             (folder / "data").replace(target)
             (folder / "checkpoint").unlink(missing_ok=True)
     except OSError as error:
-        advice = (
-            " Mend that, then run the same command with --resume." if (folder / "checkpoint").exists() else ""
-        )
+        advice = " Mend that, then go on with --resume." if (folder / "checkpoint").exists() else ""
         raise MingshiError(describe(error, "written", path) + advice) from error
 
 

@@ -124,9 +124,9 @@ def _tag_arguments(texts: Sequence[str], tagger: "Tagger", scores: bool) -> None
             raise DataError(
                 f"argument {number} is not UTF-8. Put it in a file, and name that with -i."
             ) from error
-        sys.stdout.buffer.write(
-            (highlighted(document, tagger.labels).encode() if sys.stdout.isatty() else line) + b"\n"
-        )
+        if sys.stdout.isatty():
+            line = highlighted(document, tagger.labels).encode()
+        sys.stdout.buffer.write(line + b"\n")
     sys.stdout.buffer.flush()
 
 
@@ -154,14 +154,12 @@ def _tag_in_bulk(
         raise SettingError("Parquet cannot be shown on a terminal. Name a file with -o.")
     highlight = shown and not settings.to and settings.rows == "documents"
     destination: Any = output or (Highlighter(tagger.labels) if highlight else sys.stdout.buffer)
-    with nullcontext(lambda done, total: None) if typed or shown else progress_bar("Tagging (kB)") as report:
-        tally = run(
-            sources,
-            destination,
-            tagger,
-            settings,
-            lambda done, total: report(done // 1000, total and total // 1000),
-        )
+    with nullcontext(lambda done, total: None) if typed or shown else progress_bar("Tagging, kB") as draw:
+
+        def report(done: int, total: int | None) -> None:
+            draw(done // 1000, total and total // 1000)
+
+        tally = run(sources, destination, tagger, settings, report)
     if output or tally.rejected:
         note(
             f"Tagged in {time.perf_counter() - started:.1f} s. Documents: {tally.documents:,}; "

@@ -9,8 +9,6 @@ from mingshi.errors import printable
 
 MAX_TEXTS = 10_000
 
-Id = str | Annotated[int, msgspec.Meta(ge=-(1 << 63), le=(1 << 63) - 1)] | None
-
 
 class Refusal(Exception):
     """A request that gets an error for its answer."""
@@ -22,7 +20,7 @@ class Refusal(Exception):
 class Text(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True, gc=False):
     """A text, with an id that comes back in its answer."""
 
-    id: Id = None
+    id: str | int | float | None = None
     text: Annotated[str, msgspec.Meta(examples=["柳知远加入了青禾科技"])]
 
 
@@ -66,7 +64,7 @@ class Tagged(msgspec.Struct):
 
     text: str
     entities: list[Span]
-    id: str | int | msgspec.UnsetType = msgspec.UNSET
+    id: str | int | float | msgspec.UnsetType = msgspec.UNSET
 
 
 class AllTagged(msgspec.Struct):
