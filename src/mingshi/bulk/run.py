@@ -110,8 +110,7 @@ class _Feed:
     def __init__(self, sources: Sequence[Source], sink: Sink, progress: Progress) -> None:
         self._sources, self._sink, self._progress = sources, sink, progress
         self._sizes = [source.size for source in sources]
-        known = None not in self._sizes and all(plain_name(s.path) == Path(s.path) for s in sources)
-        self._total = sum(filter(None, self._sizes)) if known else None
+        self._total = None if None in self._sizes else sum(filter(None, self._sizes))
         self._before = self._read = 0
         self._ends: deque[int] = deque()
 

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from mingshi.bulk.chunks import Chunk, JsonLines, Refused, Texts
 from mingshi.bulk.csv_input import csv_chunks
 from mingshi.bulk.fields import Fields
-from mingshi.corpus.source import MAX_LINE, StrPath, _checked, _detect, display_name, plain_name, read_blocks
-from mingshi.corpus.streaming import _format as raw_format
+from mingshi.corpus.source import MAX_LINE, StrPath, display_name, encoding_of, plain_name, read_blocks
+from mingshi.corpus.streaming import raw_format
 from mingshi.errors import DataError, SettingError, describe, printable, quote, suggest, warn
 
 FORMATS = ("text", "jsonl", "csv", "parquet")
@@ -68,7 +68,7 @@ class Source:
             from mingshi.bulk.parquet_input import parquet_chunks
 
             return parquet_chunks(self.path, self.name, fields, size, report)
-        blocks = _as_utf8(_counted(read_blocks(self.path), report), self.name, self.encoding)
+        blocks = _as_utf8(read_blocks(self.path, report), self.name, self.encoding)
         if self.format == "csv":
             return csv_chunks(_csv_lines(blocks, self.name), self.name, fields, size)
         return self._line_chunks(blocks, fields, size)
@@ -151,17 +151,10 @@ def _under(folder: Path, format: str | None) -> list[StrPath]:
     return [*sorted(files)]
 
 
-def _counted(blocks: Iterable[bytes], report: Report) -> Iterator[bytes]:
-    read = 0
-    for block in blocks:
-        report(read := read + len(block))
-        yield block
-
-
 def _as_utf8(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
     if not (head := next(blocks, b"")):
         return
-    encoding = _checked(encoding) if encoding else _detect(head, name)
+    encoding = encoding_of(head, name, encoding)
     if encoding not in ("utf-8", "utf-8-sig"):
         texts = codecs.iterdecode(chain([head], blocks), encoding, "mingshi.mark")
         blocks = (text.encode(errors="surrogateescape") for text in texts)

@@ -47,17 +47,26 @@ def plain_name(path: StrPath) -> Path:
     return Path(path).with_suffix("") if Path(path).suffix.lower() in COMPRESSED else Path(path)
 
 
-def read_blocks(path: StrPath) -> Generator[bytes, None, None]:
-    """Unpacked bytes, as they arrive: a pipe is not waited on for a full block."""
+def read_blocks(path: StrPath, report: Callable[[int], None] | None = None) -> Generator[bytes, None, None]:
+    """Unpacked bytes, as they arrive: a pipe is not waited on for a full block.
+
+    `report` hears how many of a file's own, packed bytes have been read.
+    """
     opener = partial(nullcontext, sys.stdin.buffer) if path == "-" else partial(Path(path).open, "rb")
-    return unpack(opener, display_name(path))
+    return unpack(opener, display_name(path), report)
 
 
-def unpack(opener: Callable[[], Any], name: str) -> Generator[bytes, None, None]:
+def unpack(
+    opener: Callable[[], Any], name: str, report: Callable[[int], None] | None = None
+) -> Generator[bytes, None, None]:
     try:
         with opener() as raw:
             file: Any = xopen(raw, "rb", threads=0)
-            yield from iter(partial(file.read if raw.seekable() else file.read1, BLOCK), b"")
+            read = 0
+            for block in iter(partial(file.read if raw.seekable() else file.read1, BLOCK), b""):
+                if report:
+                    report(read := raw.tell() if raw.seekable() else read + len(block))
+                yield block
     except Exception as error:  # Each decompressor has errors of its own, with no common base.
         if isinstance(error, OSError) and error.errno:
             raise DataError(f"{describe(error, 'read', name)} Check the path.") from error
@@ -130,7 +139,7 @@ def _decode(
     blocks: Iterator[bytes], name: str, encoding: str | None, *, keep_ends: bool, whole: bool
 ) -> Iterator[str]:
     head = next(blocks, b"")
-    encoding = _checked(encoding) if encoding else _detect(head, name)
+    encoding = encoding_of(head, name, encoding)
     encoding = encoding.removesuffix("-sig")
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=not keep_ends)
     line, length, any_length = 1, 0, False
@@ -151,6 +160,11 @@ def _decode(
         if first_end >= 0:
             line, length = line + piece.count("\n"), len(piece) - piece.rfind("\n") - 1
         yield piece
+
+
+def encoding_of(head: bytes, name: str, given: str | None) -> str:
+    """The encoding that the user named, or else the one that a file's first bytes show."""
+    return _checked(given) if given else _detect(head, name)
 
 
 def _detect(head: bytes, name: str) -> str:

@@ -35,13 +35,13 @@ def stream(
             if line.strip() or len(head) > _MAX_LEADING_BLANKS:
                 break
         lines = chain(head[1:], rest)
-        if (format or _format(path, head[-1])) == "text":
+        if (format or raw_format(path, head[-1])) == "text":
             yield from map(Document, lines)
         else:
             yield from _records(lines, display_name(path), on_error)
 
 
-def _format(path: StrPath, first_line: str) -> str:
+def raw_format(path: StrPath, first_line: str) -> str:
     if _SPREAD_JSON.fullmatch(first_line):
         raise DataError(
             f"{display_name(path)}: is JSON, but not one record to a line. Make it so with "
