@@ -58,7 +58,8 @@ def estimators() -> None:
         )
         same = [a == b for a, b in zip(*map(chain.from_iterable, predicted), strict=True)]
         print(
-            f"{parameters or 'defaults'}: fit {fits[0]:.2f} s against {fits[1]:.2f} s ({fits[1] / fits[0]:.1f}×), "
+            f"{parameters or 'defaults'}: "
+            f"fit {fits[0]:.2f} s against {fits[1]:.2f} s ({fits[1] / fits[0]:.1f}×), "
             f"predict {times[1] / times[0]:.1f}×, objective {ours.objective_[-1]:.2f} against "
             f"{peer.training_log_.last_iteration['loss']:.2f}, {sum(same) / len(same):.2%} of tags the same"
         )
@@ -86,7 +87,8 @@ def commands() -> None:
             tagging, _ = timed(lambda test=test: run(*test, "-m", "model", "-o", "out", "test"), 3)
             ours, objectives = ours or (training, tagging), re.findall(r"obj=(\S+)", log)
             print(
-                f"{name}: trains in {training:.2f} s ({training / ours[0]:.0f}× ours), {len(objectives)} iterations, objective "
+                f"{name}: trains in {training:.2f} s ({training / ours[0]:.0f}× ours), "
+                f"{len(objectives)} iterations, objective "
                 f"{objectives[-1]}; tags 1.2 million rows in {tagging:.2f} s ({tagging / ours[1]:.1f}× ours)",
                 flush=True,
             )

@@ -119,24 +119,28 @@ def compare(name: str, folder: Path) -> None:
     peer.open(str(folder / "model"))
     peer_speeds = speeds(lambda some: peer_pipe(peer, some), texts, 1)
     print(
-        f"{name}\n  python-crfsuite: {peer_seconds:.2f} s, objective {peer_losses[-1]:.1f}, peak {peak:.0f} MB (+{peak - before:.0f})"
+        f"{name}\n  python-crfsuite: {peer_seconds:.2f} s, objective {peer_losses[-1]:.1f}, "
+        f"peak {peak:.0f} MB (+{peak - before:.0f})"
     )
     print(f"    tags {peer_speeds[0]:,.0f} characters a second; {peer_speeds[1]:,.0f} if kept", flush=True)
     for recipe in ("crf-basic", "crf"):
         seconds, losses, before, peak = apart(train_ours, folder / "ours", folder / recipe, recipe)
         print(
-            f"  {recipe}: {seconds:.2f} s ({peer_seconds / seconds:.1f}×), peak {peak:.0f} MB (+{peak - before:.0f})"
+            f"  {recipe}: {seconds:.2f} s ({peer_seconds / seconds:.1f}×), "
+            f"peak {peak:.0f} MB (+{peak - before:.0f})"
         )
         if recipe == "crf-basic":
             reached = next((k for k, loss in enumerate(losses) if loss <= peer_losses[-1]), "none")
             print(
-                f"    objective {losses[-1]:.1f} ({losses[-1] / peer_losses[-1] - 1:+.1%}); reaches the peer's at iteration {reached}"
+                f"    objective {losses[-1]:.1f} ({losses[-1] / peer_losses[-1] - 1:+.1%}); "
+                f"reaches the peer's at iteration {reached}"
             )
         for threads in (1, 2):
             streamed, kept = speeds(mingshi.load(folder / recipe, threads=threads).pipe, texts, 4)
             ratios = streamed / peer_speeds[0], kept / peer_speeds[1]
             print(
-                f"    on {threads}: tags {streamed:,.0f} a second ({ratios[0]:.1f}×); {kept:,.0f} if kept ({ratios[1]:.1f}×)",
+                f"    on {threads}: tags {streamed:,.0f} a second ({ratios[0]:.1f}×); "
+                f"{kept:,.0f} if kept ({ratios[1]:.1f}×)",
                 flush=True,
             )
 

@@ -79,7 +79,8 @@ def organisations() -> None:
                 test, mingshi.train(train, recipe, dev=dev, **settings).pipe(test)
             ).by_label["ORG"]
             print(
-                f"{name:7}{row:21} P {100 * found.precision:.1f}  R {100 * found.recall:.1f}  F1 {100 * found.f1:.1f}",
+                f"{name:7}{row:21} P {100 * found.precision:.1f}  R {100 * found.recall:.1f}  F1 "
+                f"{100 * found.f1:.1f}",
                 flush=True,
             )
 

@@ -88,7 +88,8 @@ def main() -> None:
     )
     BUNDLED.write_bytes(archive.dumps({"simplified": simplified}, clusters.dump()))
     print(
-        f"{len(simplified):,} simplifications, {clusters.characters.shape[1]:,} characters, {clusters.words.shape[1]:,} words"
+        f"{len(simplified):,} simplifications, {clusters.characters.shape[1]:,} characters, "
+        f"{clusters.words.shape[1]:,} words"
     )
 
 

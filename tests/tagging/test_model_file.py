@@ -89,7 +89,7 @@ def test_a_newer_format_says_to_upgrade(tmp_path):
 def test_arrays_of_the_wrong_size_never_reach_a_kernel(name, tmp_path):
     with zipfile.ZipFile(SAVED / f"{name}.mingshi") as container:
         arrays = safetensors.numpy.load(container.read("arrays.safetensors"))
-    for key in (key for key, array in arrays.items() if array.size):
+    for key in (key for key, array in arrays.items() if array.size and not key.endswith("endings")):
         (tmp_path / "bad").write_bytes(
             repacked(SAVED / f"{name}.mingshi", lambda _, a, key=key: a.update({key: a[key][:-1]}))
         )

@@ -54,7 +54,8 @@ def test_training_on_keeps_the_earlier_words():
 
 
 def test_a_ready_file_gives_its_own_columns(tmp_path, cli):
-    rows = "他 r 0 notloc notend O\n加入 v 0 notloc notend O\n白鹭 zz 1 notloc notend B\n银行 n 0 notloc isend E\n\n"
+    rows = "他 r 0 notloc notend O\n加入 v 0 notloc notend O\n"
+    rows += "白鹭 zz 1 notloc notend B\n银行 n 0 notloc isend E\n\n"
     (tmp_path / "train.data").write_text(rows * 5, "utf-8")
     assert cli("train", tmp_path / "train.data", "--recipe", "crf-org", "-o", tmp_path / "model").status == 0
     tagger = mingshi.load(tmp_path / "model")

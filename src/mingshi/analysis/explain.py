@@ -42,7 +42,8 @@ def explain(tagger: Tagger, text: str) -> list[Explanation]:
     """Each entity that the model finds, against the best reading of its sentence that lacks it."""
     if len(text) > MAX_TEXT_LENGTH:
         raise DataError(
-            f"the text has {len(text):,} characters, and explain takes {MAX_TEXT_LENGTH:,}. Give a part of it."
+            f"the text has {len(text):,} characters, and explain takes {MAX_TEXT_LENGTH:,}. "
+            "Give a part of it."
         )
     scorer, pieces = _linear(tagger), tagger.model.cutter.pieces(pack([text]))
     found = {(e.start, e.end, e.label): e for e in tagger(text, scores=True).entities}

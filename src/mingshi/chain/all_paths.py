@@ -1,4 +1,4 @@
-"""Forward-backward kernels: a fast one on rescaled probabilities, and one on logarithms that cannot underflow.
+"""Forward-backward kernels: a fast one on rescaled probabilities, and a safe one on logarithms.
 
 The fast one knows when it is in doubt and hands that sentence over. Transitions that vary by position need
 an exponential for each edge anyway, and go straight to the second.

@@ -50,7 +50,7 @@ class Posterior:
 class Trellis:
     """All the tag sequences of a packed batch, with their scores.
 
-    scores: [positions, tags]. It is not copied if it is float32, with finite padding up to a multiple of LANES.
+    scores: [positions, tags]. Float32 with finite padding up to a multiple of LANES is not copied.
     extra: [positions, tags, tags], added to the transitions into each position but a sentence's first.
     allowed: [positions, tags], false where a position may not have a tag.
     """

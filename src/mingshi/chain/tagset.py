@@ -47,7 +47,7 @@ class Tagset:
 
     @cached_property
     def legal(self) -> Bools:
-        """[tags + 1, tags + 1]: which tag may follow which. The last row and column are the sentence's edge."""
+        """[tags + 1, tags + 1]: which tag may follow which, laid out as `Transitions` takes it."""
         role, label = np.append(self.role_of, OUTSIDE), np.append(self.label_of, -1)
         leaves_open, continues = np.isin(role, (BEGIN, MIDDLE)), np.isin(role, (MIDDLE, END))
         inside = np.outer(leaves_open, continues) & (label[:, None] == label)

@@ -88,7 +88,8 @@ def crf_learn(
             f"mingshi crf-learn, a stand-in for CRF++ 0.59\n\nreading training data: {counts}\n"
             f"Done!{time.perf_counter() - started:.2f} s\n\n"
             f"Number of sentences: {learner.sentences}\nNumber of features:  {learner.size}\n"
-            f"Number of thread(s): {options.threads}\nFreq:                {freq}\neta:                 {eta:.5f}\n"
+            f"Number of thread(s): {options.threads}\nFreq:                {freq}\neta: "
+            f"                {eta:.5f}\n"
             f"C:                   {cost:.5f}\nshrinking size:      {shrinking_size}"
         )
         started, model = time.perf_counter(), learner.learn(_log)

@@ -39,6 +39,7 @@ def explain(
             e = found.entity
             rival = ", ".join(f"{other.label} {quote(other.text)}" for other in found.rival) or "no entity"
             show(
-                f"{e.label} {quote(e.text)} [{e.start}, {e.end}), score {e.score:.2f}, leads {rival} by {found.margin:.2f}",
+                f"{e.label} {quote(e.text)} [{e.start}, {e.end}), score {e.score:.2f}, "
+                f"leads {rival} by {found.margin:.2f}",
                 found.reasons,
             )

@@ -19,7 +19,7 @@ class BadInput(DataError, ValueError):
 
 
 class _Items(dict[Any, int]):
-    """Numbers each distinct item, a name or a (key, value) pair, so that only its first sight runs Python code."""
+    """Numbers each name or (key, value) pair, so that only its first sight runs Python code."""
 
     def __missing__(self, item: Any) -> int:
         self[item] = number = len(self)
@@ -29,7 +29,7 @@ class _Items(dict[Any, int]):
 def encode(
     sentences: Iterable[Iterable[Position]], ids: dict[str, int], *, learn: bool
 ) -> tuple[Longs, Features]:
-    """The sentences' offsets and features. Attributes missing from `ids` are added, or else get the next id."""
+    """The sentences' offsets and features. New attributes join `ids` or, unless `learn`, get its length."""
     listed = [sentence if isinstance(sentence, Sequence) else list(sentence) for sentence in sentences]
     positions = list(chain.from_iterable(listed))
     items = _Items()
@@ -85,7 +85,8 @@ def _attribute(item: Any) -> tuple[str, float]:
         return _text(key), float(value)
     except (TypeError, ValueError) as error:
         raise BadInput(
-            f"the feature {quote(str(key))} has the value {quote(repr(value))}. Give a string, number, list or dict."
+            f"the feature {quote(str(key))} has the value {quote(repr(value))}. Give a string, number, "
+            "list or dict."
         ) from error
 
 

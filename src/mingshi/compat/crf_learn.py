@@ -63,13 +63,14 @@ class Learner:
         self._labels, self.sentences = sorted(labels.values), len(table.offsets) - 1
         if len(self._labels) > MAX_LABELS or len(table.columns) > MAX_COLUMNS:
             raise DataError(
-                f"{name}: has {len(self._labels):,} labels and {len(table.columns):,} columns; the limits are "
+                f"{name}: has {len(self._labels):,} labels and {len(table.columns):,} columns; "
+                "the limits are "
                 f"{MAX_LABELS:,} and {MAX_COLUMNS:,}. The label must be the last column."
             )
         tags, speller = len(self._labels), Speller(table, templates)
         moves = np.ones(len(table), np.bool_)
         moves[table.offsets[:-1]] = False
-        # A line with no macro that stands once is the plain transitions, which cost far less than edge features.
+        # A lone line with no macro is the plain transitions, which cost far less than edge features.
         plain = [t for t in templates if t.on_edges and not t.cells and templates.count(t) == 1][:1]
         self._plain = [t.line.encode("latin-1") for t in plain if moves.sum() >= options.freq]
         edge_templates = [t for t in templates if t.on_edges and t not in plain]
@@ -124,7 +125,8 @@ class Learner:
         )
 
     def _errors(self, iteration: int, wrong_tags: int, wrong_sentences: int) -> str:
-        return f"iter={iteration} terr={wrong_tags / len(self._problem.gold):.5f} serr={wrong_sentences / self.sentences:.5f}"
+        tags, sentences = wrong_tags / len(self._problem.gold), wrong_sentences / self.sentences
+        return f"iter={iteration} terr={tags:.5f} serr={sentences:.5f}"
 
     def _likelihood(self, log: Log) -> Weights:
         options, mistakes = self._options, dict[int, tuple[int, int]]()
@@ -160,6 +162,7 @@ class Learner:
         ):
             errors = self._errors(iteration, done.wrong_tags, done.wrong_sentences)
             log(
-                f"{errors} act={done.visited} uact={done.capped} obj={done.squared_norm:.5f} kkt={done.violation:.5f}"
+                f"{errors} act={done.visited} uact={done.capped} obj={done.squared_norm:.5f} "
+                f"kkt={done.violation:.5f}"
             )
         return mira.weights()

@@ -38,7 +38,8 @@ def label_table(
         return
     if len(table.columns) < model.columns:
         raise DataError(
-            f"{table_name}, line {table.lines[0]}: has {len(table.columns)} columns, and the model reads {model.columns}."
+            f"{table_name}, line {table.lines[0]}: has {len(table.columns)} columns, "
+            f"and the model reads {model.columns}."
         )
     run = _Run(model, table, verbosity, n_best, cost_factor)
     tags = len(model.labels)

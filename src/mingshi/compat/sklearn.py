@@ -204,7 +204,8 @@ class CRF(BaseEstimator):  # type: ignore[misc]
 def _check_lengths(lengths: list[int], sequences: list[Sequence[str]]) -> None:
     if len(lengths) != len(sequences) or not any(lengths):
         raise BadInput(
-            f"X has {len(lengths):,} sentences of {sum(lengths):,} positions, and y has {len(sequences):,}. Give both the same, non-empty sentences."
+            f"X has {len(lengths):,} sentences of {sum(lengths):,} positions, "
+            f"and y has {len(sequences):,}. Give both the same, non-empty sentences."
         )
     for index, (length, tags) in enumerate(zip(lengths, sequences, strict=True)):
         if length != len(tags):

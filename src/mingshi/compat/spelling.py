@@ -1,4 +1,4 @@
-"""CRF++'s features and output lines, put together from a pool of byte strings without a Python object each."""
+"""CRF++'s features and output lines, joined from a pool of byte strings with no Python object each."""
 
 from collections.abc import Iterable, Sequence
 

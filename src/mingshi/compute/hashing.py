@@ -28,14 +28,14 @@ def slot_of(table: Keys, key: np.uint64) -> np.uint64:
 
 
 def make_table(keys: Keys, values: Ids, room: int = 0) -> Keys:
-    """A table in which an absent key has the value 0. The values of a repeated key are joined by bitwise or."""
+    """An absent key has the value 0. The values of a repeated key are joined by bitwise or."""
     table = np.zeros((_SLOTS_PER_KEY * max(len(keys), room) + 1, 2), np.uint64)
     _fill(table, keys, values)
     return table
 
 
 def number(keys: Keys) -> tuple[Ids, Ids]:
-    """Number distinct keys in order of appearance. Return each key's number, and where each number is first."""
+    """Number distinct keys in order of appearance. Return each key's number, and each number's first place."""
     numbers, firsts = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
     done = count = 0
     room = 1024

@@ -23,7 +23,7 @@ Bools = NDArray[np.bool_]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing, so they can do without reference counts, whose atomics cost more than a short loop.
+# Kernels allocate nothing, so they do without reference counts, which cost more than a short loop.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SHARED_SOURCES = ("compute/jit.py", "compute/simd.py", "compute/hashing.py", "chain/lanes.py")
 

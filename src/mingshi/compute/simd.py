@@ -259,6 +259,6 @@ def _transposer(gather: bool) -> Any:
     return intrinsic(typer)
 
 
-# (matrix, rows, column, square, offset): lane l of the square's vector k is matrix.flat[rows[l] + column + k].
+# (matrix, rows, column, square, offset): lane l of square vector k is matrix.flat[rows[l] + column + k].
 rows_to_lanes = _transposer(gather=True)
 lanes_to_rows = _transposer(gather=False)

@@ -1,4 +1,4 @@
-"""Kernels that fill the character columns. Saved models rely on each column's meaning: add, but never change."""
+"""Kernels that fill the character columns. Saved models rely on them: append columns, never change one."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Templates applied to columns of integers: numbering the features of a corpus, and finding them in new text."""
+"""Templates applied to columns of integers: numbering a corpus's features, and finding them in new text."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -20,7 +20,7 @@ _EMPTY_CELL = 1e-10
 
 
 def count_hmm(examples: Examples, smoothing: Smoothing, listed: Lexicon | None) -> LinearScorer:
-    """Unknown characters are not counted. A word list's match is a second emission, independent of the first."""
+    """Unknown characters are not counted. A word list's match is a second, independent emission."""
     offsets, columns = examples.batch.offsets, CharacterColumns(listed=listed)
     tagset = Tagset.for_spans(examples.labels, examples.spans)
     tags, path = len(tagset), tagset.encode(examples.spans, offsets[-1])

@@ -136,7 +136,7 @@ def _observe(
     slot: int,
     sums: Doubles,
 ) -> None:
-    """Remember the last move in `slot`. Row i of `sums` gains s_i·g, y_i·Dg, s_i·y and y_i·Dy; the last, g·Dg."""
+    """Keep the last move in `slot`. sums[i] gains s_i·g, y_i·Dg, s_i·y and y_i·Dy, and sums[-1] g·Dg."""
     memory, size = v.moves.shape
     for block in range(start, stop, _BLOCK):
         norm = vector(0)

@@ -1,4 +1,4 @@
-"""The CRF's negative log-likelihood and its gradient on one chunk of sentences. Every optimiser stands on this."""
+"""The CRF's negative log-likelihood and its gradient on one chunk of sentences, for every optimiser."""
 
 from typing import NamedTuple
 

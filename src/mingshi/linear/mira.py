@@ -1,4 +1,4 @@
-"""1-best MIRA, as CRF++ runs it: after each mistake, the smallest step that puts the gold ahead by its errors."""
+"""CRF++'s MIRA: after each mistake, the smallest step that puts the gold ahead by its errors."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple

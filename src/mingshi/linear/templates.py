@@ -28,7 +28,7 @@ class Template(NamedTuple):
 
 
 def parse_templates(text: str, columns: Sequence[str], source: str = "the template") -> list[Template]:
-    """Read one template a line, skipping blank lines and comments. A column goes by its number or its name."""
+    """Read one template a line, skipping blank lines and comments. A column goes by number or name."""
     lines = enumerate(map(str.strip, text.split("\n")), 1)
     templates = [
         parse_template(line, columns, f"{source}, line {n}") for n, line in lines if line and line[0] != "#"

@@ -26,7 +26,7 @@ def fit(
     memory: int = 6,
     progress: Callable[[int, int], None] | None = None,
 ) -> tuple[Weights, list[float]]:
-    """Stop after `iterations`, or once `period` of them lower the objective by less than the share `tolerance`."""
+    """Stop after `iterations`, or once `period` of them gain less than the share `tolerance`."""
     history: list[float] = []
     for iteration, latest in enumerate(iterates(objective, team, c1=c1, c2=c2, memory=memory)):
         history.append(latest.objective)

@@ -33,4 +33,5 @@ class Twins:
 
     def spread(self, weights: Floats) -> Floats:
         """The original features' weights, from the merged ones'."""
-        return (weights.reshape(-1, self.merged.tags) / self._roots[:, None])[self._groups].ravel()
+        shares: Floats = np.divide(weights.reshape(-1, self.merged.tags), self._roots[:, None])
+        return shares[self._groups].ravel()

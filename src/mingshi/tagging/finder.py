@@ -68,7 +68,7 @@ class Finder:
         return Found(offsets, starts, ends, spans[2, :count], calibrated)
 
     def _matches(self, documents: Packed) -> Longs | None:
-        """The rules' matches in order, less those that are blocked or that overlap a stronger or longer one."""
+        """The rules' matches in order, less those that are blocked or overlap a stronger or longer one."""
         if self._rules is None:
             return None
         matches = self._rules.matches(documents)

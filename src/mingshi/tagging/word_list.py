@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-from collections import Counter
 from typing import NamedTuple
 
 from mingshi.corpus.source import read_text
@@ -17,7 +16,8 @@ _SAMPLE_LINES = 200
 _HEADINGS = {
     name: role
     for role, names in {
-        "word": "word words text term name entity pattern 词 词语 词条 词汇 单词 名称 名字 实体 文本 实体名称",
+        "word": "
+        ""word words text term name entity pattern 词 词语 词条 词汇 单词 名称 名字 实体 文本 实体名称",
         "label": "label labels type tag category class 标签 类型 类别 分类 实体类型",
         "forced": "forced force mode 强制 是否强制",
     }.items()
@@ -32,7 +32,7 @@ class WordList(NamedTuple):
     forced: set[str]
 
     def lexicon(self, cutter: Cutter) -> Lexicon:
-        """The words as `cutter` folds them, with their labels as kinds, and a count of 2 if they are forced."""
+        """The folded words, with their labels as kinds, and a count of 2 if they are forced."""
         if long := next((word for word in self.labels if len(word) > MAX_WORD_LENGTH), None):
             raise DataError(f"the listed word {quote(long)} has more than {MAX_WORD_LENGTH} characters.")
         words = cutter.fold(pack(list(self.labels))).strings()
@@ -60,20 +60,23 @@ def read_word_list(path: str | os.PathLike[str]) -> WordList:
             continue
         if not text or (label >= 0 and not kind) or len(text) > MAX_WORD_LENGTH:
             raise DataError(
-                f"{path}, line {number}: {quote(text or kind)} needs a word of up to {MAX_WORD_LENGTH} characters"
+                f"{path}, line {number}: "
+                f"{quote(text or kind)} needs a word of up to {MAX_WORD_LENGTH} characters"
                 f"{' and a label' if label >= 0 else ''}. A title belongs above a header such as word,label."
             )
         if mode not in _NO:
             if mode not in _YES:
                 raise DataError(
-                    f'{path}, line {number}: {quote(mode)} does not say whether the word is forced. Write "forced" or nothing.'
+                    f'{path}, line {number}: {quote(mode)} does not say whether the word is forced. '
+                    'Write "forced" or nothing.'
                 )
             found.forced.add(text)
         if found.labels.setdefault(text, kind) != kind:
             clashes.append(number)
     if clashes:
         warn(
-            f"{path}: words listed again under another label, which keep their first: {len(clashes):,}, from line {clashes[0]}."
+            f"{path}: words listed again under another label, which keep their first: {len(clashes):,}, "
+            f"from line {clashes[0]}."
         )
     if not found.labels:
         raise DataError(f"{path}: holds no words.")
@@ -81,12 +84,11 @@ def read_word_list(path: str | os.PathLike[str]) -> WordList:
 
 
 def _rows(text: str, path: str | os.PathLike[str]) -> list[list[str]]:
-    """Split at the separator that most lines hold. Spaces separate only if the last cells look like labels."""
+    """Split at the separator that most lines hold, and at spaces only if there is no other."""
     sample = [line for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
     separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in sample))
     if 2 * sum(separator in line for line in sample) <= len(sample):
-        tails = Counter(line.split()[-1] for line in sample if len(line.split()) > 1)
-        if 2 * tails.total() > len(sample):
+        if 2 * sum(len(line.split()) > 1 for line in sample) > len(sample):
             return [_split_on_spaces(line) for line in text.split("\n")]
         separator = "\t"
     reader = csv.reader(
@@ -99,7 +101,7 @@ def _rows(text: str, path: str | os.PathLike[str]) -> list[list[str]]:
 
 
 def _split_on_spaces(line: str) -> list[str]:
-    """The word may hold spaces itself. A count before the label, as in jieba's dictionaries, is passed over."""
+    """The word may hold spaces. A count before the label, as in jieba's dictionaries, is passed over."""
     cells = line.split()
     mode = [cells.pop()] if len(cells) > 2 and cells[-1].lower() in ("forced", "强制") else []
     if len(cells) == 3 and cells[1].isdigit():

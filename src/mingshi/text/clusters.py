@@ -16,8 +16,8 @@ BUNDLED = Path(__file__).parents[1] / "data" / "clusters.zip"
 CATEGORIES = ("other", "Han", "digit", "capital", "letter", "numeral", "date")
 _, HAN, DIGIT, CAPITAL, LETTER, NUMERAL, DATE = range(len(CATEGORIES))
 
-# A word's id is the code of an unlisted character, or FIRST_RUN + a run's category and length, or FIRST_WORD + 1
-# + its index in the lexicon.
+# A word's id is the code of an unlisted character, or FIRST_RUN + a run's category and length, or
+# FIRST_WORD + 1 + its index in the lexicon.
 FIRST_RUN = 0x110000
 LONGEST_RUN = 7
 FIRST_WORD = FIRST_RUN + len(CATEGORIES) * (LONGEST_RUN + 1)
@@ -43,7 +43,7 @@ def word_ids(codes: Ids, words: Matches) -> Ids:
 
 
 class Clusters:
-    """`characters` and `words` are [(code or word id, fine cluster, coarse cluster), count], from cluster 1 up.
+    """`characters` and `words` are [(code or word id, fine cluster, coarse cluster), count].
 
     `endings` are the characters that often end an organisation's name.
     """

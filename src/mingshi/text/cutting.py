@@ -23,7 +23,7 @@ class Pieces(NamedTuple):
     shares: Longs  # Piece p answers for the entities that start in shares[p] : shares[p + 1].
 
     def place(self, spans: Longs) -> Longs:
-        """Sorted spans [(start, end, ...), count] of the documents, in each piece that shows any part of them."""
+        """Sorted spans [(start, end, ...), count] of the documents, in each piece that shows part of them."""
         stops = self.origins + np.diff(self.batch.offsets)
         first, stop = spans[1].searchsorted(self.origins, side="right"), spans[0].searchsorted(stops)
         piece, placed = (
@@ -114,7 +114,7 @@ def _copy_windows(codes: Ids, origins: Longs, offsets: Longs, windows: Ids) -> N
 
 @kernel
 def stitch(offsets: Longs, origins: Longs, shares: Longs, spans: Longs, scores: Doubles) -> int:
-    """Move sorted spans [(start, end, label), count] from pieces to documents, in place. Return how many stay.
+    """Move sorted spans [(start, end, label), count] from pieces to documents, in place. Count those left.
 
     Of the copies that overlapping windows find, one stays. A span that runs into its window's edge is
     continued by the next window's.

@@ -113,7 +113,7 @@ class Lexicon:
         return f"{self.kind_names[(value - 1) // 4]}:{'SBME'[(value - 1) % 4]}" if value else "none"
 
     def segment(self, batch: Packed, matches: Matches) -> Matches:
-        """The words of the most probable path, in order. Unlisted ASCII letters and digits join up, as in jieba."""
+        """The words of the most probable path. Unlisted ASCII letters and digits join up, as in jieba."""
         size = len(batch.codes)
         chains = np.empty(size + len(matches.starts) + 1, np.uint32)
         best, found = np.empty(size + 1), np.empty((3, size), np.uint32)
@@ -165,7 +165,7 @@ def _cover(starts: Ids, lengths: Ids, words: Ids, kinds: Ids, cover: Ids) -> Non
 
 @kernel
 def _match(table: Keys, codes: Ids, offsets: Longs, keys: Keys, live: Ids, found: Ids) -> int:
-    """Grow all prefixes a character at a time, so that cache misses overlap. Return -1 if `found` is too small."""
+    """Grow all prefixes in step, so that cache misses overlap. Return -1 if `found` is too small."""
     for sentence in range(len(offsets) - 1):
         for t in range(offsets[sentence], offsets[sentence + 1]):
             keys[t], live[0, t], live[1, t] = SEED, t, offsets[sentence + 1]

@@ -30,7 +30,7 @@ def calibrate(gold: Sequence[Document], predictions: Sequence[Document]) -> Cali
 
 
 def calibrate_on_twin(settings: Settings, job: Job, documents: Sequence[Document]) -> Calibration:
-    """The model itself learns from every document. A twin that has not seen some shows how sure it should be."""
+    """The model learns from every document. A twin that has not seen some shows how sure it should be."""
     share = settings.share_to_calibrate_on()
     # Where text is unlabelled, or is model-labelled, wrong entities cannot be told from right ones.
     if not share or len(documents) < _MIN_DOCUMENTS or job.examples.unknown is not None or job.earlier:

@@ -83,11 +83,13 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
             self.c1 or self.c2 or (self.iterations, self.tolerance) != (100, 1e-5)
         ):
             raise SettingError(
-                "c1, c2, iterations and tolerance need optimizer=lbfgs and dropout=0. AdaGrad takes epochs, rate and dropout."
+                "c1, c2, iterations and tolerance need optimizer=lbfgs and dropout=0. "
+                "AdaGrad takes epochs, rate and dropout."
             )
         if self.optimizer == "lbfgs" and (self.dropout or (self.epochs, self.rate) != (20, 0.07)):
             raise SettingError(
-                "epochs, rate and dropout need optimizer=adagrad. L-BFGS takes c1, c2, iterations and tolerance."
+                "epochs, rate and dropout need optimizer=adagrad. L-BFGS takes c1, c2, "
+                "iterations and tolerance."
             )
         self.templates()
 

@@ -33,7 +33,8 @@ def make_examples(documents: Sequence[Document], cutter: Cutter, *, quiet: bool 
     labels = sorted({e.label for e in entities})
     if len(labels) > MAX_LABELS:
         raise DataError(
-            f"the training data has {len(labels):,} labels, and the limit is {MAX_LABELS}. Check that they are labels and not the entities' own text."
+            f"the training data has {len(labels):,} labels, and the limit is {MAX_LABELS}. "
+            "Check that they are labels and not the entities' own text."
         )
     label_ids = {label: index for index, label in enumerate(labels)}
     shifts = packed.offsets[:-1].repeat([len(document.entities) for document in documents])

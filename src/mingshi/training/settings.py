@@ -41,7 +41,8 @@ def load_settings(recipe: str | os.PathLike[str], overrides: Mapping[str, Any]) 
     model = str(values.pop("model", ""))
     if model not in _MODELS:
         raise SettingError(
-            f'{recipe}: needs a line such as recipe = "crf" to start from, or a model. {suggest(model, _MODELS)}'
+            f'{recipe}: needs a line such as recipe = "crf" to start from, or a model. '
+            + suggest(model, _MODELS)
         )
     module, name = _MODELS[model]
     kind: type[Settings] = getattr(import_module(module), name)

@@ -48,7 +48,8 @@ class WordCrfSettings(CrfSettings, frozen=True, kw_only=True):
         source = BARE_LABEL if labels == {BARE_LABEL} else self.label
         if labels and source not in labels:
             raise DataError(
-                f"no entity has the label {quote(self.label)}. Name one with the setting label. {suggest(self.label, labels)}"
+                f"no entity has the label {quote(self.label)}. Name one with the setting label. "
+                f"{suggest(self.label, labels)}"
             )
         replace = msgspec.structs.replace
         return [
@@ -101,7 +102,8 @@ class WordCrfSettings(CrfSettings, frozen=True, kw_only=True):
         if not kept.all():
             lost = np.flatnonzero(~kept)
             warn(
-                f"entities made of stop words, left out: {len(lost):,}, the first {quote(text[spans.starts[lost[0]] : spans.ends[lost[0]]])}."
+                f"entities made of stop words, left out: {len(lost):,}, "
+                f"the first {quote(text[spans.starts[lost[0]] : spans.ends[lost[0]]])}."
             )
         gold = Spans(starts[kept], ends[kept], spans.labels[kept])
         return Table(columns, rows, gold, None if unknown is None else unknown[rows.ranges[0]])
@@ -121,7 +123,7 @@ def _words(source: Words) -> list[str]:
 
 
 def _segment_around(columns: WordColumns, batch: Packed, spans: Spans) -> tuple[Longs, Ids]:
-    """Segment with cuts at the entities' edges, and say how many of those the segmenter would not have made."""
+    """Segment with cuts at the entities' edges, and count those that the segmenter would not have made."""
     own = columns.segment(batch)[0]
     crossed = np.flatnonzero(~(np.isin(spans.starts, own[0]) & np.isin(spans.ends, own[1])))
     if len(crossed):
