@@ -35,7 +35,7 @@ def make_table(keys: Keys, values: Ids, room: int = 0) -> Keys:
 
 
 def number(keys: Keys) -> tuple[Ids, Ids]:
-    """Number distinct keys in order of appearance. Return each key's number, and each number's first place."""
+    """Number keys in order of appearance. Return each key's number, and each number's first place."""
     numbers, firsts = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
     done = count = 0
     room = 1024

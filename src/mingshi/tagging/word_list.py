@@ -16,8 +16,7 @@ _SAMPLE_LINES = 200
 _HEADINGS = {
     name: role
     for role, names in {
-        "word": "
-        ""word words text term name entity pattern 词 词语 词条 词汇 单词 名称 名字 实体 文本 实体名称",
+        "word": "word words text term name entity 词 词语 词条 词汇 单词 名称 名字 实体 文本 实体名称",
         "label": "label labels type tag category class 标签 类型 类别 分类 实体类型",
         "forced": "forced force mode 强制 是否强制",
     }.items()
@@ -67,7 +66,7 @@ def read_word_list(path: str | os.PathLike[str]) -> WordList:
         if mode not in _NO:
             if mode not in _YES:
                 raise DataError(
-                    f'{path}, line {number}: {quote(mode)} does not say whether the word is forced. '
+                    f"{path}, line {number}: {quote(mode)} does not say whether the word is forced. "
                     'Write "forced" or nothing.'
                 )
             found.forced.add(text)
