@@ -1,6 +1,6 @@
 """Test F1, training time and tagging speed of the recurrent recipes, one Markdown row for each.
 
-python benchmarks/recurrent_accuracy.py CORPUS [--recipes NAME...] [--seeds 0 1 2] [--vectors FOLDER]
+python benchmarks/recurrent_accuracy.py CORPUS [--recipes NAME...] [--seeds 0 1 2] [--set KEY=VALUE...]
 
 Everything runs on one thread and is timed in CPU seconds, so that several runs can share a machine.
 """
@@ -8,23 +8,22 @@ Everything runs on one thread and is timed in CPU seconds, so that several runs 
 import argparse
 import time
 from statistics import mean
+from typing import Any
 
 import mingshi
+from mingshi.cli.train import parse_settings
 from mingshi.corpus import default_dev
 
 RECIPES = ["lstm", "bilstm", "bilstm-crf", "bilstm-seg", "lattice", "softlexicon"]
-# People's Daily has no test set, so its dev set is the test, and the trainer holds its own dev out.
-TESTED_ON_DEV = ("peoples-daily",)
 
 
-def measure(corpus: str, recipe: str, seed: int, vectors: list[str]) -> tuple[float, float, float]:
+def measure(corpus: str, recipe: str, seed: int, settings: dict[str, Any]) -> tuple[float, float, float]:
     """F1, seconds to train, and characters tagged a second."""
-    dev = None if corpus in TESTED_ON_DEV else default_dev(corpus)
-    documents = mingshi.read(corpus)
-    test = mingshi.read(f"{corpus}:{'dev' if corpus in TESTED_ON_DEV else 'test'}")
+    # Where a corpus lacks a dev or a test set, the trainer holds its dev set out of the training set.
+    documents, test, dev = mingshi.read(corpus), mingshi.read(f"{corpus}:test"), default_dev(corpus)
     started = time.process_time()
     tagger = mingshi.train(
-        documents, recipe, dev=mingshi.read(dev) if dev else None, seed=seed, threads=1, vectors=vectors
+        documents, recipe, dev=mingshi.read(dev) if dev else None, seed=seed, threads=1, **settings
     )
     trained = time.process_time()
     texts = [document.text for document in documents[:10_000]]
@@ -38,10 +37,11 @@ if __name__ == "__main__":
     parser.add_argument("corpus", choices=["resume", "weibo", "peoples-daily", "msra"])
     parser.add_argument("--recipes", nargs="+", default=RECIPES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--vectors", nargs="+", default=[])
+    parser.add_argument("--set", nargs="+", metavar="KEY=VALUE")
     arguments = parser.parse_args()
+    settings = parse_settings(arguments.set)
     for recipe in arguments.recipes:
-        runs = [measure(arguments.corpus, recipe, seed, arguments.vectors) for seed in arguments.seeds]
+        runs = [measure(arguments.corpus, recipe, seed, settings) for seed in arguments.seeds]
         scores, seconds, speeds = zip(*runs, strict=True)
         each = ", ".join(f"{score:.2f}" for score in scores)
         print(

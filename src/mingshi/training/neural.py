@@ -35,14 +35,14 @@ class NeuralSettings(Settings, frozen=True, kw_only=True):
     pretrain: bool = True
     extra_vectors: Annotated[int, Meta(ge=0, le=1_000_000)] = 50_000
 
-    epochs: Count = 30
-    patience: Count = 8
+    epochs: Count = 20
+    patience: Count = 6
     batch_size: Count = 32
     learning_rate: Rate = 0.004
     embedding_rate: Rate = 0.004
     dropout: Share = 0.5
     token_dropout: Share = 0.02
-    swapping: Share = 0.3
+    swapping: Share = 0.6
     averaging: Share = 0.3
 
     @property
