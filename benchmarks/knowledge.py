@@ -19,7 +19,10 @@ from mingshi.training.settings import load_settings
 def word_list() -> None:
     """A million made-up names, drawn from the corpus's own entity characters so that prefixes often match."""
     train, dev, test = splits("resume")
-    draw, characters = random.Random(0), "".join(e.text for d in train for e in d.entities)
+    draw, characters = (
+        random.Random(0),
+        "".join(e.text for d in train for e in d.entities if e.text.isalnum()),
+    )
     words: dict[str, str] = {}
     while len(words) < 1_000_000:
         words["".join(draw.choices(characters, k=draw.randint(3, 10)))] = "ORG"

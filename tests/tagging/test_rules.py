@@ -133,6 +133,7 @@ def test_a_list_as_people_save_it(rules, content, encoding):
     [
         ("青禾,ORG\n白鹭\n顾北,PER", "a.csv", "line 2.*label"),
         ("青禾,ORG,maybe", "a.csv", "line 1.*forced"),
+        ('"青禾\tORG\n白鹭"\tORG', "a.tsv", "line 1.*quotation"),
         ("青禾\n白鹭", "a.txt", "has no labels"),
         ("\n", "a.txt", "holds no words"),
         ("[[rule]]\nlabel = 'X'\npattern = '('", "a.toml", "rule 1.*not a regular expression"),

@@ -63,6 +63,10 @@ def read_word_list(path: str | os.PathLike[str]) -> WordList:
                 f"{quote(text or kind)} needs a word of up to {MAX_WORD_LENGTH} characters"
                 f"{' and a label' if label >= 0 else ''}. A title belongs above a header such as word,label."
             )
+        if "\n" in text + kind:
+            raise DataError(
+                f"{path}, line {number}: a cell runs over several lines. Close its quotation marks."
+            )
         if mode not in _NO:
             if mode not in _YES:
                 raise DataError(
