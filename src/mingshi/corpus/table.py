@@ -5,6 +5,7 @@ distinct ones are split in Python, and NumPy spreads the result over the rows.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -121,4 +122,5 @@ def parse_table(data: AnyStr, name: str) -> TokenTable[AnyStr]:
 
 def read_table(path: StrPath) -> TokenTable[bytes]:
     """A file's cells as opaque bytes, as CRF++ sees them. For text, give `read_text` to `parse_table`."""
-    return parse_table(read_bytes(path), display_name(path))
+    data = read_bytes(path).removeprefix(BOM_UTF8)
+    return parse_table(data if b"\n" in data else data.replace(b"\r", b"\n"), display_name(path))
