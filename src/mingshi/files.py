@@ -43,5 +43,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def refuse_overwrite(output: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
     """Stop a command from writing its result over one of its own inputs."""
     for source in filter(None, inputs):
-        if Path(output).is_file() and Path(source).exists() and Path(output).samefile(source):
+        if Path(output).is_file() and os.path.exists(source) and Path(output).samefile(source):  # noqa: PTH110
             raise MingshiError(f"{output}: is also an input. Choose another name for the output.")

@@ -32,6 +32,7 @@ def test_train_info_tag_evaluate_explain(cli, gold, tmp_path):
     [
         (["--set", "epochs"], "KEY=VALUE"),
         (["--set", "seed=1"], "no setting"),
+        (["--recipe", "crf-org", "--set", "block=公司,集团"], "list words as"),
         (["--recipe", "crff"], 'mean "crf"'),
         (["-o", "GOLD"], "also an input"),
         (["-o", "GOLD/model"], "cannot be written"),

@@ -104,6 +104,9 @@ def test_the_bundled_numbers():
         "花了[MONEY 1,200.5万元]和[MONEY 三千美元]",
         "增长[PERCENT １２.５％]，也就是[PERCENT 百分之三十]",
         "买了[QUANTITY 3吨]钢和[QUANTITY 两百台]电脑",
+        "投资[MONEY 3亿5000万元]和[MONEY 2万5千元]，共 [MONEY 10 000元]或[MONEY 百万美元]",
+        "增长[PERCENT 20%],[PERCENT -3.5%]和[PERCENT 5%]-[PERCENT 8%]，有[QUANTITY 3人],[QUANTITY 5人]",
+        "[DATE 90年代]的第3名是3年级的5本科生，等了[QUANTITY 半小时]，有[QUANTITY 1000年]历史",
         "统一个别意见，十分高兴，万一有一点半信半疑",
     )
 
@@ -115,7 +118,7 @@ def test_the_bundled_numbers():
         ("青禾科技\tORG\r\n\r\nBlue Fern\tORG\r\n\t\r\n柳知远\tPER", "utf-16"),
         ("公司名单\n名称;类型\n青禾科技;ORG\nBlue Fern;ORG\n柳知远;PER\n;\n", "gbk"),
         ('序号,Label,Word,备注\n1,ORG,"青禾科技","甲,乙"\n2,ORG,Blue Fern,\n3,PER,柳知远,\n', "utf-8-sig"),
-        ("ORG,青禾科技\nORG,Blue Fern\nPER,柳知远\n", "utf-8"),
+        ("序号,公司,实体类别\n1,青禾科技,ORG\n2,Blue Fern,ORG\n3,柳知远,PER\n", "utf-8"),
         ("青禾科技，ORG\nBlue Fern，ORG\n柳知远 ， PER\n", "utf-8"),
         ("青禾科技 3 ORG\nBlue Fern ORG\n柳知远  PER\n", "utf-8"),
     ],
@@ -134,7 +137,10 @@ def test_a_list_as_people_save_it(rules, content, encoding):
         ("青禾,ORG\n白鹭\n顾北,PER", "a.csv", "line 2.*label"),
         ("青禾,ORG,maybe", "a.csv", "line 1.*forced"),
         ('"青禾\tORG\n白鹭"\tORG', "a.tsv", "line 1.*quotation"),
-        ("青禾\n白鹭", "a.txt", "has no labels"),
+        ("青禾\n白鹭", "a.txt", "has no label"),
+        ("ORG,青禾\nPER,顾北", "a.csv", "Add a header"),
+        ("1,青禾\n2,顾北", "a.csv", "Add a header"),
+        ("[[rule]]\nlabel = 'O'\npattern = 'a'", "a.toml", "rule 1.*not patterns"),
         ("\n", "a.txt", "holds no words"),
         ("[[rule]]\nlabel = 'X'\npattern = '('", "a.toml", "rule 1.*not a regular expression"),
         ("[[rule]]\nlabel = 'X'\nword = ['青禾']", "a.toml", "unknown field `word`"),
@@ -145,6 +151,26 @@ def test_a_bad_file_is_located(rules, content, name, cause):
         mingshi.load(rules=rules(content, name))
 
 
-def test_a_word_under_two_labels_is_reported(rules):
-    with pytest.warns(MingshiWarning, match="1, from line 3"):
-        assert read_word_list(rules("青禾,ORG\n白鹭,ORG\n青禾,PER")).labels["青禾"] == "ORG"
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ("青禾,ORG\n标签,PRODUCT\nTag,BRAND", {"青禾": "ORG", "标签": "PRODUCT", "Tag": "BRAND"}),
+        ("IBM,公司\nHP,品牌", {"IBM": "公司", "HP": "品牌"}),
+        ("名称\n青禾\n名字", {"青禾": "", "名字": ""}),
+        ("Blue Fern\nBank of china\nAcme Corp", {"Blue Fern": "", "Bank of china": "", "Acme Corp": ""}),
+        ("青禾科技 100\n白鹭 5 nz\n远山 nz\n顾北", {"青禾科技": "", "白鹭": "nz", "远山": "nz", "顾北": ""}),
+    ],
+)
+def test_ordinary_rows_are_not_taken_for_headers_or_labels(rules, content, labels):
+    assert read_word_list(rules(content)).labels == labels
+
+
+def test_a_forced_word_far_down_a_list(rules):
+    assert read_word_list(rules("青禾,ORG\n" * 500 + "和美,ORG,forced")).forced == {"和美"}
+
+
+def test_a_word_keeps_its_first_label_in_a_file_and_a_later_file_overrides_it(model, rules):
+    with pytest.warns(MingshiWarning, match='2, from "青禾"'):
+        tagger = Tagger(model, rules=rules("青禾,A\nIBM,B,forced\n青禾,C\nＩＢＭ,D"))
+    assert tagger.labels[-2:] == ["A", "B"]
+    check(Tagger(model, rules=[rules("和美,X,forced"), rules("和美,X", "later.csv")]), "中国和美国都很大。")

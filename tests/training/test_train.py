@@ -46,6 +46,8 @@ def test_the_textbook_hmm_is_relative_frequencies():
         ({"c2": 1}, "optimizer=lbfgs"),
         ({"recipe": "crf-basic", "epochs": 3}, "optimizer=adagrad"),
         ({"template": "no-such-file"}, "no-such-file"),
+        ({"template": "B\n"}, "reads nothing"),
+        ({"lexicon": {"青禾": None}}, "must be a string"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),
         ({"recipe": "crf-org", "label": "org"}, "no entity has the label"),
@@ -140,12 +142,29 @@ def test_training_on_adds_a_label_and_keeps_those_that_the_new_data_leaves_unmar
         for name in ("柳知远", "顾北")
         for title in ("总监", "董事长")
     ] * 5
-    mingshi.train(new, second, start_from=tmp_path / "old").save(tmp_path / "new")
+    with pytest.warns(MingshiWarning, match="model-labelled.*ORG, PER"):
+        mingshi.train(new, second, start_from=tmp_path / "old").save(tmp_path / "new")
     tagger = mingshi.load(tmp_path / "new")
+    assert tagger.model.card.entities == {"TITLE": 20}
     assert (
         marked(tagger("沈若溪加入青禾科技，任总监。")) == "[PER 沈若溪]加入[ORG 青禾科技]，任[TITLE 总监]。"
     )
     assert f1(tagger, CORPUS) > 0.95
+
+
+def test_text_that_nobody_has_read_teaches_nothing():
+    unread = [Document(d.text, unknown=[(0, len(d.text))]) for d in CORPUS] * 30
+    assert f1(mingshi.train(CORPUS + unread, "crf-basic"), CORPUS) == 1
+
+
+def test_labelled_names_alone_are_enough():
+    names_only = [Document(d.text, d.entities, unknown=[(0, len(d.text))]) for d in CORPUS[:24]] * 3
+    assert f1(mingshi.train(names_only), CORPUS[:24]) == 1
+
+
+@pytest.mark.parametrize("recipe", ["crf-basic", "crf"])
+def test_the_number_of_threads_does_not_change_the_model(recipe):
+    assert len({mingshi.train(CORPUS * 5, recipe, threads=n).model.to_bytes() for n in (1, 2, 3)}) == 1
 
 
 def test_calibration_recovers_a_known_distortion():

@@ -53,7 +53,10 @@ def explain(tagger: Tagger, text: str) -> list[Explanation]:
         for span, entity in sentence.entities(sentence.path).items():
             if given := found.pop((entity.start, entity.end, entity.label), None):
                 explanations.append(sentence.explain(span, given))
-    return explanations
+    explanations += [
+        Explanation(e, [], 0, [Reason(0, "decided by the rules", e.label)]) for e in found.values()
+    ]
+    return sorted(explanations, key=lambda explanation: explanation.entity.start)
 
 
 def strongest(tagger: Tagger, count: int = 10) -> dict[str, list[Reason]]:

@@ -15,9 +15,17 @@ from mingshi.files import refuse_overwrite, replacing
 
 commands = typer.Typer()
 
+_BANNER = "mingshi, standing in for CRF++ 0.59"
+
 
 def _log(line: str) -> None:
     print(line, flush=True)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(_BANNER)
+        raise typer.Exit
 
 
 def _positive(value: float) -> float:
@@ -48,6 +56,7 @@ def crf_learn(
     convert: Annotated[
         bool, Option("--convert", "-C", help="Take TEXT_MODEL BINARY_MODEL, and convert.")
     ] = False,
+    version: Annotated[bool, Option("--version", "-v", callback=_show_version, is_eager=True)] = False,
 ) -> None:
     """Train as CRF++'s crf_learn does, and write a model that CRF++ reads."""
     from mingshi.compat.crf_learn import ALGORITHMS, Learner, Options, read_templates
@@ -85,7 +94,7 @@ def crf_learn(
         learner = Learner(table, str(inputs[1]), read_templates(inputs[0], len(table.columns) - 1), options)
         counts = "".join(f"{count}.. " for count in range(100, learner.sentences + 1, 100))
         _log(
-            f"mingshi crf-learn, a stand-in for CRF++ 0.59\n\nreading training data: {counts}\n"
+            f"{_BANNER}\n\nreading training data: {counts}\n"
             f"Done!{time.perf_counter() - started:.2f} s\n\n"
             f"Number of sentences: {learner.sentences}\nNumber of features:  {learner.size}\n"
             f"Number of thread(s): {options.threads}\nFreq:                {freq}\neta: "
@@ -113,6 +122,7 @@ def crf_test(
         float, Option("--cost-factor", "-c", callback=_positive, help="A factor on every score.")
     ] = 1.0,
     output: Annotated[Path | None, Option("--output", "-o", help="By default, standard output.")] = None,
+    version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True)] = False,
 ) -> None:
     """Label column files as CRF++'s crf_test does."""
     from mingshi.compat.crf_test import label_table

@@ -1,9 +1,11 @@
 """`mingshi train`."""
 
 import time
+import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 from mingshi.cli.console import note, progress_bar
@@ -18,10 +20,16 @@ commands = typer.Typer()
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
     if bad := [assignment for assignment in assignments or [] if "=" not in assignment]:
         raise SettingError(f"--set {quote(bad[0])} has no value. Write KEY=VALUE.")
-    return {
-        key.strip(): value
-        for key, _, value in (assignment.partition("=") for assignment in assignments or [])
-    }
+    pairs = (assignment.partition("=") for assignment in assignments or [])
+    return {key.strip(): _value(text) for key, _, text in pairs}
+
+
+def _value(text: str) -> Any:
+    """A list is written as in TOML. The recipe's settings give all else its type."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"] if text.startswith("[") else text
+    except tomllib.TOMLDecodeError as error:
+        raise SettingError(f'{quote(text)} is not a list. Write one as ["公司", "集团"].') from error
 
 
 @commands.command()
@@ -58,8 +66,10 @@ def train(
     settings = parse_settings(assignments)
     if vectors:
         settings["vectors"] = vectors
-    load_settings(recipe, settings)
-    refuse_overwrite(output, source, dev, recipe, lexicon, *vectors or [])
+    named = [
+        value for value in msgspec.structs.astuple(load_settings(recipe, settings)) if isinstance(value, str)
+    ]
+    refuse_overwrite(output, source, dev, recipe, lexicon, *named, *vectors or [])
     earlier = None if start_from is None else load(None if str(start_from) == "built-in" else start_from)
     with replacing(output) as scratch:
         documents, dev = read_corpus(source, format, encoding, offsets, column), dev or default_dev(source)

@@ -1,6 +1,6 @@
 """python-crfsuite's feature dicts and lists, as numbered attributes with values."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -32,6 +32,8 @@ def encode(
     """The sentences' offsets and features. New attributes join `ids` or, unless `learn`, get its length."""
     listed = [sentence if isinstance(sentence, Sequence) else list(sentence) for sentence in sentences]
     positions = list(chain.from_iterable(listed))
+    if not all(issubclass(kind, Collection) and kind is not str for kind in set(map(type, positions))):
+        raise BadInput("X must hold sentences, each with a dict or a list of features for every position.")
     items = _Items()
     try:
         numbers, sizes = _number(positions, items)

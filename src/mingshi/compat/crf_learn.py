@@ -1,6 +1,7 @@
 """`crf_learn`: train on a table as CRF++ does, with its features, objective, stopping rule and log."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -13,7 +14,7 @@ from mingshi.compute.jit import Longs
 from mingshi.compute.threads import Team
 from mingshi.corpus.source import read_bytes
 from mingshi.corpus.table import Column, TokenTable
-from mingshi.errors import DataError, SettingError
+from mingshi.errors import DataError, SettingError, quote
 from mingshi.linear.crfpp.model import MAX_COLUMNS, MAX_LABELS, CrfppModel
 from mingshi.linear.crfpp.trie import Trie
 from mingshi.linear.likelihood import Chunk
@@ -27,6 +28,7 @@ from mingshi.linear.twins import Twins
 from mingshi.text.packed import offsets_of
 
 ALGORITHMS = ("CRF", "CRF-L2", "CRF-L1", "MIRA")
+_MACRO = re.compile(r"%x\[-?[0-9]+,[0-9]+\]")
 
 Log = Callable[[str], None]
 
@@ -50,6 +52,10 @@ def read_templates(path: str | os.PathLike[str], columns: int) -> list[Template]
         for number, line in enumerate(lines, 1)
         if line.startswith((b"U", b"B"))
     ]
+    if loose := next((t for t in templates if "%" in _MACRO.sub("", t.line)), None):
+        raise SettingError(
+            f"{path}: CRF++ could not read {quote(loose.line)}. Write no space or + in %x[-1,0]."
+        )
     if not templates:
         raise SettingError(f"{path}: holds no template. Write lines such as U00:%x[0,0], in ASCII or UTF-8.")
     return sorted(templates, key=lambda template: template.on_edges)
@@ -114,7 +120,7 @@ class Learner:
         firsts: Longs = offsets_of([tags] * len(self._states) + [tags * tags] * len(pairs))
         trie = Trie.build(dict(zip(self._states + pairs, firsts.tolist(), strict=False)))
         plain = weights.transitions[:-1, :-1].ravel()[: len(self._plain) * tags * tags]
-        columns = max((column + 1 for template in self._templates for _, column in template.cells), default=0)
+        columns = max((column + 1 for template in self._templates for _, column in template.cells), default=1)
         labels = [label.decode("latin-1") for label in self._labels]
         return CrfppModel(
             labels,
@@ -146,7 +152,7 @@ class Learner:
                 errors = self._errors(iteration, *np.sum(list(mistakes.values()), axis=0))
                 log(f"{errors} act={active} obj={value:.5f} diff={change:.5f}")
                 previous, calm = value, calm + 1 if change < options.eta else 0
-                if calm == 3 or objective.evaluations >= options.maxiter:
+                if calm == 3 or (iteration and objective.evaluations >= options.maxiter):
                     break
         weights = objective.weights(vector)
         if twins:

@@ -118,7 +118,8 @@ class CRF(BaseEstimator):  # type: ignore[misc]
                     f"the parameter {name} is not available. Train by L-BFGS, and save with pickle or joblib."
                 )
         for name in ("c1", "c2", "max_iterations", "num_memories", "period", "delta"):
-            if not 0 <= (getattr(self, name) or 0) < np.inf:
+            value = getattr(self, name) or 0
+            if isinstance(value, str) or not 0 <= value < np.inf:
                 raise BadInput(f"the parameter {name} is {getattr(self, name)}. Give a number from 0 up.")
 
     def _select_weights(self, problem: Problem) -> Problem:

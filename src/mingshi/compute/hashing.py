@@ -38,9 +38,9 @@ def number(keys: Keys) -> tuple[Ids, Ids]:
     """Number keys in order of appearance. Return each key's number, and each number's first place."""
     numbers, firsts = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
     done = count = 0
-    room = 1024
+    room = 2048
     while done < len(keys):  # The table grows with the distinct keys, which are usually far fewer.
-        room = min(4 * room, len(keys))
+        room = min(2 * room, len(keys))
         table = make_table(keys[firsts[:count]], np.arange(count, dtype=np.uint32), room)
         done, count = _number(table, keys, numbers, firsts[:room], done, count)
     return numbers, firsts[:count].copy()

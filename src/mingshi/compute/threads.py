@@ -12,6 +12,8 @@ from mingshi.errors import SettingError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_MAX_SHARES = 16
+
 
 def thread_count(threads: int | None) -> int:
     """The number asked for, or else every core that this process may use."""
@@ -27,6 +29,8 @@ class Team:
 
     def __init__(self, threads: int | None = None) -> None:
         self.size = thread_count(threads)
+        # Sums are split by the machine's cores, not by `size`, so that the threads used cannot change them.
+        self.shares = min(os.cpu_count() or 1, _MAX_SHARES)
         self._helpers = ThreadPoolExecutor(max(self.size - 1, 1))
 
     def __enter__(self) -> Self:

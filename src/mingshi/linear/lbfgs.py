@@ -52,7 +52,7 @@ def minimize(
     plain, history = aligned(7, size, zero=True), aligned(2, memory, size, zero=True)
     weights, trial, v = plain[0], plain[1], _Vectors(*plain[2:], *history)
     v.scale[:count] = scale
-    shards = max(min(team.size, size // _MIN_WEIGHTS_PER_THREAD), 1)
+    shards = max(min(team.shares, size // _MIN_WEIGHTS_PER_THREAD), 1)
     parts = list(pairwise(np.arange(shards + 1) * (size // _BLOCK) // shards * _BLOCK))
 
     def summed(work: Callable[..., None], shape: tuple[int, ...], *arguments: object) -> Doubles:

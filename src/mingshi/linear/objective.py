@@ -28,10 +28,10 @@ class Objective:
         sizes = len(likelihood.layout.tags), likelihood.weighted.sum(), problem.edge_count * self._cells
         *self._bounds, self.size = np.cumsum(sizes).tolist()
         width = likelihood.layout.width + (self._cells if problem.edge_count else 0)
-        runs = list(_even_runs(problem.offsets, max(_CHUNK_CELLS // width, 1024), team.size))
+        runs = list(_even_runs(problem.offsets, max(_CHUNK_CELLS // width, 1024), team.shares))
         self.chunks = team.map(lambda sentences: likelihood.chunk(problem, sentences), runs)
-        # Each thread has its own chunks and sums, so that they add up in a fixed order.
-        self._shards = [(chunks, likelihood.zeros()) for chunks in _deal(self.chunks, team.size)]
+        # Each shard has its own chunks and sums, so that they add up in a fixed order.
+        self._shards = [(chunks, likelihood.zeros()) for chunks in _deal(self.chunks, team.shares)]
         self._parameters = likelihood.zeros()
 
     def frequencies(self) -> Floats:
@@ -61,7 +61,7 @@ class Objective:
         parameters, (states, moves) = self.parameters(vector), self._bounds
         transitions = self.likelihood.transitions(parameters)
         transitions.exp_edges  # noqa: B018 - once here, not in each thread
-        # The first thread sums straight into the result.
+        # The first shard sums straight into the result.
         shards = [
             (self._shards[0][0], self._shards[0][1]._replace(states=gradient[:states])),
             *self._shards[1:],

@@ -12,7 +12,7 @@ from mingshi.compute.threads import map_ahead
 from mingshi.tagging.decoding import CUTS_A_WORD, FORCED, Decoding
 from mingshi.tagging.model import Model
 from mingshi.text.cutting import Pieces, stitch
-from mingshi.text.lexicon import MAX_WORD_LENGTH, Lexicon
+from mingshi.text.lexicon import Lexicon
 from mingshi.text.packed import Packed, pack, runs_of_about
 from mingshi.text.spans import first_come
 
@@ -43,12 +43,10 @@ class Finder:
 
             self._rules = Rules(rules, model.cutter, self.labels)
             self.labels, blocked = self._rules.labels, [*blocked, *self._rules.blocked]
-        blocked = (
-            [word for word in model.cutter.fold(pack(blocked)).strings() if 0 < len(word) <= MAX_WORD_LENGTH]
-            if blocked
-            else []
-        )
-        self._blocked = Lexicon.from_kinds(dict.fromkeys(blocked, "")) if blocked else None
+        self._blocked = None
+        if blocked:
+            words = map(str.strip, model.cutter.fold(pack(blocked)).strings())
+            self._blocked = Lexicon.from_kinds({word: "" for word in words if word})
         self._at_once = int(np.clip(_CELLS_AT_ONCE // padded(len(model.scorer.tagset)), *_CHARACTERS_AT_ONCE))
 
     def find(self, documents: Packed, with_scores: bool, threads: int) -> Found:

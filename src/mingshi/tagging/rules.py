@@ -16,7 +16,7 @@ from mingshi.tagging.decoding import CUTS_A_WORD, DISTINCTIVE, EVERYDAY, FORCED
 from mingshi.tagging.word_list import WordList, read_word_list
 from mingshi.text.cutting import Cutter
 from mingshi.text.folding import SPACE
-from mingshi.text.lexicon import MAX_WORD_LENGTH, bundled_lexicon
+from mingshi.text.lexicon import bundled_lexicon
 from mingshi.text.packed import Packed
 from mingshi.text.spans import trimmed
 
@@ -46,9 +46,9 @@ class Rules:
     ) -> None:
         """A source is a TOML file, a word list, or the name of a bundled set. Later ones override earlier."""
         self._cutter, self._patterns = cutter, list[tuple[re.Pattern[str], _Rule]]()
-        listed = WordList({}, set())
+        listed = WordList()
         for source in sources:
-            self._add(source, listed)
+            listed.override_with(self._read(source))
         self.blocked = [word for word, label in listed.labels.items() if label.lower() in _BLOCK_LABELS]
         for word in self.blocked:
             del listed.labels[word]
@@ -63,34 +63,34 @@ class Rules:
         self._label_ids = np.array([self.labels.index(name) for name in names], np.int64)
         self._model_labels = len(model_labels)
 
-    def _add(self, source: str | os.PathLike[str], listed: WordList) -> None:
+    def _read(self, source: str | os.PathLike[str]) -> WordList:
+        """The source's words. Its patterns join `_patterns`."""
         path = Path(source)
         if not path.is_file() and re.fullmatch("[a-z]+", str(path)) and (_BUNDLED / f"{path}.toml").exists():
             path = _BUNDLED / f"{path}.toml"
         if path.suffix.lower() != ".toml":
-            words = read_word_list(path)
-            if "" in words.labels.values():
+            listed = read_word_list(path)
+            if bare := next((word for word, label in listed.labels.items() if not label), None):
                 raise DataError(
-                    f'{path}: has no labels. Give each word its label in a second column, or "block".'
+                    f'{path}: {quote(bare)} has no label. Give it one in a second column, or "block".'
                 )
-            listed.labels.update(words.labels)
-            listed.forced.update(words.forced)
-            return
+            return listed
         try:
-            content = msgspec.convert(tomllib.loads(read_text(path)), _RuleFile)
+            content, listed = msgspec.convert(tomllib.loads(read_text(path)), _RuleFile), WordList()
         except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
             raise DataError(f"{path}: is not a file of rules: {error}.") from error
-        for number, rule in enumerate([*content.rule, _Rule("block", content.block)], 1):
-            if not rule.label or max(map(len, rule.words), default=0) > MAX_WORD_LENGTH:
+        for number, rule in enumerate([_Rule("block", content.block), *content.rule]):
+            if not rule.label.strip() or (rule.pattern and rule.label.lower() in _BLOCK_LABELS):
                 raise DataError(
-                    f"{path}, rule {number}: needs a label, and words of up to {MAX_WORD_LENGTH} characters."
+                    f"{path}, rule {number}: needs a label. Only words can be blocked, not patterns."
                 )
-            listed.labels.update(dict.fromkeys(rule.words, rule.label))
-            listed.forced.update(rule.words if rule.forced else ())
+            for word in rule.words:
+                listed.add(word, rule.label, rule.forced)
             if rule.pattern:
                 self._patterns.append(
                     (_compile(rule.pattern, content.define, f"{path}, rule {number}"), rule)
                 )
+        return listed
 
     def matches(self, documents: Packed) -> Longs:
         """Every match, as [(start, end, label, need), count]. They may overlap."""

@@ -3,6 +3,8 @@
 import csv
 import io
 import os
+import re
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mingshi.corpus.source import read_text
@@ -11,127 +13,160 @@ from mingshi.text.cutting import Cutter
 from mingshi.text.lexicon import MAX_WORD_LENGTH, Lexicon
 from mingshi.text.packed import pack
 
+StrPath = str | os.PathLike[str]
+
 _SEPARATORS = "\t,;，；|"
 _SAMPLE_LINES = 200
-_HEADINGS = {
-    name: role
-    for role, names in {
-        "word": "word words text term name entity 词 词语 词条 词汇 单词 名称 名字 实体 文本 实体名称",
-        "label": "label labels type tag category class 标签 类型 类别 分类 实体类型",
-        "forced": "forced force mode 强制 是否强制",
-    }.items()
-    for name in names.split()
-}
+_MAX_TITLE_LINES = 10
+_WORD_HEADING = re.compile("words?|text|term|name|entity|词[语条汇]?|单词|名字|实体|文本|.{0,4}名称", re.I)
+_LABEL_HEADING = re.compile("labels?|type|tag|kind|category|class|.{0,4}(标签|类型|类别|分类)", re.I)
+_FORCED_HEADING = re.compile("forced?|mode|(是否)?强制", re.I)
 _YES = {"forced", "force", "yes", "y", "true", "1", "x", "是", "强制"}
 _NO = {"", "nudge", "no", "n", "false", "0", "否"}
+_USUAL_LABELS = {"PER", "PERSON", "LOC", "GPE", "ORG", "人名", "地名", "机构"}
+# A word, then as in jieba's dictionaries a count, then what can only be a label: "Blue Fern" is one word.
+_SPACED = re.compile(
+    r"(?P<word>.+?)(?:\s+\d+)?(?:\s+(?P<label>[A-Z][A-Z_.-]+|(?<![A-Za-z]\s)[a-z_]+|[^\0-\x7f]+))?"
+    r"(?:\s+(?P<mode>forced|强制))?"
+)
+_ADD_HEADER = "Add a header that names the columns word and label."
 
 
-class WordList(NamedTuple):
-    labels: dict[str, str]  # Each word's label, which is empty in a list of one column.
-    forced: set[str]
+@dataclass
+class WordList:
+    labels: dict[str, str] = field(default_factory=dict)  # Empty for a word that has none.
+    forced: set[str] = field(default_factory=set)
+    clashes: list[str] = field(default_factory=list)
+
+    def add(self, word: str, label: str, forced: bool = False) -> None:
+        if self.labels.setdefault(word, label) != label:
+            self.clashes.append(word)
+        elif forced:
+            self.forced.add(word)
+
+    def override_with(self, other: "WordList") -> None:
+        self.labels.update(other.labels)
+        self.forced = self.forced.difference(other.labels) | other.forced
+        self.clashes += other.clashes
 
     def lexicon(self, cutter: Cutter) -> Lexicon:
         """The folded words, with their labels as kinds, and a count of 2 if they are forced."""
-        if long := next((word for word in self.labels if len(word) > MAX_WORD_LENGTH), None):
-            raise DataError(f"the listed word {quote(long)} has more than {MAX_WORD_LENGTH} characters.")
-        words = cutter.fold(pack(list(self.labels))).strings()
-        kinds = dict(zip(map(str.strip, words), self.labels.values(), strict=True))
-        kinds.pop("", None)
-        forced = {word.strip() for word in cutter.fold(pack(list(self.forced))).strings()}
-        return Lexicon.from_kinds(kinds, [1 + (word in forced) for word in kinds] if forced else None)
+        for word, label in self.labels.items():
+            if not isinstance(word, str) or not isinstance(label, str) or len(word) > MAX_WORD_LENGTH:
+                raise DataError(
+                    f"the listed word {quote(str(word))} must be a string of up to {MAX_WORD_LENGTH} "
+                    "characters, with a string as its label."
+                )
+        folded = WordList(clashes=self.clashes.copy())
+        forms = map(str.strip, cutter.fold(pack(list(self.labels))).strings())
+        for form, (word, label) in zip(forms, self.labels.items(), strict=True):
+            if form:
+                folded.add(form, label, word in self.forced)
+        if folded.clashes:
+            count, first = len(folded.clashes), quote(folded.clashes[0])
+            warn(f"words listed again under another label, which keep their first: {count:,}, from {first}.")
+        counts = [1 + (word in folded.forced) for word in folded.labels] if folded.forced else None
+        return Lexicon.from_kinds(folded.labels, counts)
 
 
-def read_word_list(path: str | os.PathLike[str]) -> WordList:
+class _Layout(NamedTuple):
+    first_row: int
+    word: int = 0
+    label: int | None = 1
+    forced: int | None = 2
+
+
+def read_word_list(path: StrPath) -> WordList:
     """Rows of a word, and optionally its label and whether it is forced. A header may reorder them."""
-    rows = _rows(read_text(path), path)
-    start, (word, label, forced) = _columns(rows, path)
-    found, clashes = WordList({}, set()), []
-    for number, row in enumerate(rows[start:], start + 1):
-        if not any(row):
+    rows, separated = _rows(read_text(path), path)
+    layout, found = _layout(rows, path), WordList()
+    for number, row in enumerate(rows[layout.first_row :], layout.first_row + 1):
+        word, label, mode = [row[at].strip() if at is not None and at < len(row) else "" for at in layout[1:]]
+        if not word and not label:
             continue
-        row += [""] * (max(word, label, forced) + 2 - len(row))  # The last cell stands for an absent column.
-        text, kind, mode = (
-            row[word].strip(),
-            row[label].strip() if label >= 0 else "",
-            row[forced].strip().lower() if forced >= 0 else "",
-        )
-        if not text and not kind:
-            continue
-        if not text or (label >= 0 and not kind) or len(text) > MAX_WORD_LENGTH:
+        if not word or (separated and not label) or len(word) > MAX_WORD_LENGTH:
             raise DataError(
-                f"{path}, line {number}: "
-                f"{quote(text or kind)} needs a word of up to {MAX_WORD_LENGTH} characters"
-                f"{' and a label' if label >= 0 else ''}. A title belongs above a header such as word,label."
+                f"{path}, line {number}: {quote(word or label)} needs a word of up to {MAX_WORD_LENGTH} "
+                "characters and, like the other lines, a label. A title belongs above a header: word,label."
             )
-        if "\n" in text + kind:
+        if "\n" in word or "\n" in label:
             raise DataError(
                 f"{path}, line {number}: a cell runs over several lines. Close its quotation marks."
             )
-        if mode not in _NO:
-            if mode not in _YES:
-                raise DataError(
-                    f"{path}, line {number}: {quote(mode)} does not say whether the word is forced. "
-                    'Write "forced" or nothing.'
-                )
-            found.forced.add(text)
-        if found.labels.setdefault(text, kind) != kind:
-            clashes.append(number)
-    if clashes:
-        warn(
-            f"{path}: words listed again under another label, which keep their first: {len(clashes):,}, "
-            f"from line {clashes[0]}."
-        )
+        if mode.lower() not in _NO and mode.lower() not in _YES:
+            raise DataError(
+                f'{path}, line {number}: {quote(mode)} stands where "forced" or nothing should. {_ADD_HEADER}'
+            )
+        found.add(word, label, mode.lower() in _YES)
     if not found.labels:
         raise DataError(f"{path}: holds no words.")
     return found
 
 
-def _rows(text: str, path: str | os.PathLike[str]) -> list[list[str]]:
-    """Split at the separator that most lines hold, and at spaces only if there is no other."""
-    sample = [line for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
+def _rows(text: str, path: StrPath) -> tuple[list[list[str]], bool]:
+    """The cells of each line, and whether most lines hold a separator other than spaces."""
+    lines = text.split("\n")
+    sample = [line for line in lines[:_SAMPLE_LINES] if line.strip(_SEPARATORS + " ")]
     separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in sample))
-    if 2 * sum(separator in line for line in sample) <= len(sample):
-        if 2 * sum(len(line.split()) > 1 for line in sample) > len(sample):
-            return [_split_on_spaces(line) for line in text.split("\n")]
-        separator = "\t"
+    holding = [separator in line.strip(separator + " ") for line in sample]
+    if 2 * sum(holding) <= len(sample) and not (holding[-2:] == [True, True] and len(sample) < 10):
+        return [_split_on_spaces(line.strip(_SEPARATORS + ' "\u3000')) for line in lines], False
     reader = csv.reader(
         io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=separator != "\t"
     )
     try:
-        return list(reader)
+        return list(reader), True
     except csv.Error as error:
         raise DataError(f"{path}, line {reader.line_num}: cannot be split into cells: {error}.") from error
 
 
 def _split_on_spaces(line: str) -> list[str]:
-    """The word may hold spaces. A count before the label, as in jieba's dictionaries, is passed over."""
-    cells = line.split()
-    mode = [cells.pop()] if len(cells) > 2 and cells[-1].lower() in ("forced", "强制") else []
-    if len(cells) == 3 and cells[1].isdigit():
-        del cells[1]
-    return [" ".join(cells[:-1]), cells[-1], *mode] if len(cells) > 1 else cells
+    if " " not in line and "\t" not in line and "\u3000" not in line:
+        return [line]
+    if line.lower().split() == ["word", "label"]:
+        return line.split()
+    match = _SPACED.fullmatch(line) if len(line) <= 2 * MAX_WORD_LENGTH else None
+    return [part or "" for part in match.groups()] if match else [line]
 
 
-def _columns(rows: list[list[str]], path: str | os.PathLike[str]) -> tuple[int, tuple[int, int, int]]:
-    """The first row of words, and the columns of word, label and forced, with -1 for one that is absent."""
-    sample = [[cell.strip() for cell in row] for row in rows[:_SAMPLE_LINES]]
-    filled = sorted({index for row in sample for index, cell in enumerate(row) if cell})
-    for number, row in enumerate(sample[:10], 1):
-        roles = {_HEADINGS.get(cell.lower()): index for index, cell in reversed(list(enumerate(row))) if cell}
-        if ("label" in roles and len(roles) > 1) or (len(filled) == 1 and "word" in roles):
-            word = roles.get("word", roles.get(None, filled[0]))
-            return number, (word, roles.get("label", -1), roles.get("forced", -1))
-    if len(filled) > 3:
-        raise DataError(
-            f"{path}: has {len(filled)} columns. Add a header that names word and label among them."
-        )
-    word, label, forced = [*(filled or [0]), -1, -1][:3]
-    if label >= 0 and _label_likeness(sample, word) > _label_likeness(sample, label):
-        word, label = label, word
-    return 0, (word, label, forced)
+def _layout(rows: list[list[str]], path: StrPath) -> _Layout:
+    sample = [
+        {at: cell.strip() for at, cell in enumerate(row) if cell.strip()} for row in rows[:_SAMPLE_LINES]
+    ]
+    filled = sorted({at for cells in sample for at in cells})
+    # A header is the first line of several cells, or the first line of a list that has none.
+    wide = min(len(filled), 2)
+    number, top = next(
+        ((n, cells) for n, cells in enumerate(sample, 1) if cells and len(cells) >= wide), (0, {})
+    )
+    word, label, forced = (
+        next((at for at, cell in top.items() if heading.fullmatch(cell)), None)
+        for heading in (_WORD_HEADING, _LABEL_HEADING, _FORCED_HEADING)
+    )
+    if len(filled) < 2:
+        return _Layout(0 if word is None else number)
+    if label is None or (word is None and label == min(top)) or number > _MAX_TITLE_LINES + 1:
+        return _headless(sample, filled, path)
+    if word is None:
+        others = [at for at in top if at not in (label, forced) and not _is_serial(sample[number:], at)]
+        if len(others) != 1:
+            raise DataError(f"{path}, line {number}: which column holds the words? Head it word.")
+        word = others[0]
+    return _Layout(number, word, label, forced)
 
 
-def _label_likeness(rows: list[list[str]], column: int) -> tuple[bool, int]:
-    """Labels repeat, and words do not."""
-    cells = [row[column] for row in rows if len(row) > column and row[column]]
-    return len(cells) >= 2 * len(set(cells)), all(cell.isascii() and cell.isupper() for cell in cells)
+def _headless(sample: list[dict[int, str]], filled: list[int], path: StrPath) -> _Layout:
+    """The word comes first. Where the columns look otherwise, ask instead of guessing."""
+    firsts, seconds = ([cells[at] for cells in sample if at in cells] for at in filled[:2])
+    repeats = len(firsts) > 2 and 2 * len(set(firsts)) <= len(set(seconds))
+    if len(filled) > 3 or repeats or _USUAL_LABELS.issuperset(firsts) or _is_serial(sample, filled[0]):
+        raise DataError(f"{path}: the columns do not look like a word and then its label. {_ADD_HEADER}")
+    return _Layout(0, filled[0], filled[1], filled[2] if len(filled) > 2 else filled[1] + 1)
+
+
+def _is_serial(sample: list[dict[int, str]], column: int) -> bool:
+    return [cells[column] for cells in sample if column in cells][:3] in (
+        ["1", "2"],
+        ["1", "2", "3"],
+        ["0", "1", "2"],
+    )

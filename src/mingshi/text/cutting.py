@@ -1,5 +1,6 @@
 """From documents to the pieces that a model reads, and from spans in pieces back to documents."""
 
+import re
 from functools import cached_property
 from typing import Annotated, NamedTuple
 
@@ -12,7 +13,9 @@ from mingshi.text.packed import Packed, ranges, to_codes
 
 SENTENCE_ENDS = "。！？\n"
 _TRAILERS = "”’」』）》】 \r\u3000"  # After a sentence's last mark, these still belong to it.
-_ENDS, _TRAILS = 1, 2
+_LONGEST_TITLE = 64
+TITLE = re.compile(f"《[^》]{{0,{_LONGEST_TITLE}}}》")  # No sentence ends inside one.
+_ENDS, _TRAILS, _OPENS_TITLE, _TITLE_END = 1, 2, 3, ord("》")
 
 
 class Pieces(NamedTuple):
@@ -54,6 +57,7 @@ class Cutter(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True)
     def _tables(self) -> tuple[Ids, Ids]:
         marks = np.zeros(max(map(ord, self.sentence_ends + _TRAILERS)) + 2, np.uint32)
         marks[to_codes(_TRAILERS)] = _TRAILS
+        marks[ord("《")] = _OPENS_TITLE
         marks[to_codes(self.sentence_ends)] = _ENDS
         return folding_table(self.folding), marks
 
@@ -90,15 +94,20 @@ class Cutter(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True)
 def _fold_and_cut(codes: Ids, documents: Longs, table: Ids, marks: Ids, folded: Ids, offsets: Longs) -> int:
     count = offsets[0] = 0
     for document in range(len(documents) - 1):
-        ending = False
-        for t in range(np.uint64(documents[document]), np.uint64(documents[document + 1])):
+        ending, stop, title_end = False, np.uint64(documents[document + 1]), np.uint64(0)
+        for t in range(np.uint64(documents[document]), stop):
             code = codes[t]
             folded[t] = table[code] if code < len(table) else code
             mark = marks[min(code, np.uint32(len(marks) - 1))]
-            if ending and not mark:
+            if ending and mark != _ENDS and mark != _TRAILS:
                 count += 1
                 offsets[count] = t
-            ending = mark == _ENDS or (ending and mark == _TRAILS)
+            if mark == _OPENS_TITLE:
+                for ahead in range(t, min(t + np.uint64(_LONGEST_TITLE + 2), stop)):
+                    if codes[ahead] == _TITLE_END:
+                        title_end = np.uint64(ahead)
+                        break
+            ending = bool(mark == _ENDS and t >= title_end) or (ending and mark == _TRAILS)
         if documents[document + 1] > offsets[count]:
             count += 1
             offsets[count] = documents[document + 1]

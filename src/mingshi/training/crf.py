@@ -30,7 +30,7 @@ from mingshi.training.job import History, Job, Settings
 from mingshi.training.supervision import Costs, prior_from, supervise
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
-Positive = Annotated[float, Meta(gt=0, le=1e3)]
+Positive = Annotated[float, Meta(gt=0, le=10)]
 Count = Annotated[int, Meta(ge=1)]
 
 _LISTED_TEMPLATES = """
@@ -65,7 +65,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
     boundary_cost: Amount = 0
     spurious_cost: Amount = 0
     unlabelled_share: Annotated[float, Meta(gt=0, le=1)] = 0.5
-    temperature: Positive = 1
+    temperature: Annotated[float, Meta(ge=0.1, le=100)] = 1
     calibration_share: Annotated[float, Meta(ge=0, le=0.5)] = 0
     prune: Amount = 0
 
@@ -91,7 +91,8 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
                 "epochs, rate and dropout need optimizer=adagrad. L-BFGS takes c1, c2, "
                 "iterations and tolerance."
             )
-        self.templates()
+        if not any(split_templates(self.templates())):
+            raise SettingError("the template reads nothing. Add a line such as U00:%x[0,0].")
 
     def folding(self) -> dict[str, str]:
         return standard_folding() | (simplifications() if self.simplify else {})
@@ -174,7 +175,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
             job.examples.labels,
             table.spans,
             table.unknown,
-            len(state_ids),
+            rows.offsets,
             costs,
             self.unlabelled_share,
         )

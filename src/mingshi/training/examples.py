@@ -1,5 +1,6 @@
 """Documents as the packed, flat examples that models learn from."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from mingshi.chain import Spans
 from mingshi.compute.jit import Bools, Longs
 from mingshi.document import Document, locate
-from mingshi.errors import DataError, warn
+from mingshi.errors import DataError, quote, warn
 from mingshi.scorer import Examples
-from mingshi.text.cutting import Cutter
+from mingshi.text.cutting import TITLE, Cutter
 from mingshi.text.folding import SPACE
 from mingshi.text.packed import Packed, pack, ranges
 from mingshi.text.spans import first_come, trimmed
@@ -20,7 +21,7 @@ MAX_LABELS = 250
 def fit_cutter(documents: Sequence[Document], base: Cutter) -> Cutter:
     """A cutter that keeps entities like these whole: no mark inside one ends a sentence."""
     quotes = [document.text[e.start : e.end] for document in documents for e in document.entities]
-    inside = "".join(quotes)
+    inside = TITLE.sub("", "".join(quotes))
     margin = min(max(base.margin, max(map(len, quotes), default=0) * 5 // 4), 1 << 16)
     ends = "".join(mark for mark in base.sentence_ends if mark not in inside)
     return Cutter(base.folding, ends, max(base.window, 8 * margin), margin)
@@ -35,6 +36,10 @@ def make_examples(documents: Sequence[Document], cutter: Cutter, *, quiet: bool 
         raise DataError(
             f"the training data has {len(labels):,} labels, and the limit is {MAX_LABELS}. "
             "Check that they are labels and not the entities' own text."
+        )
+    if broken := next((label for label in labels if re.search("[\ud800-\udfff]", label)), None):
+        raise DataError(
+            f"the label {quote(broken)} holds half of a character, and could not be saved. Rename it."
         )
     label_ids = {label: index for index, label in enumerate(labels)}
     shifts = packed.offsets[:-1].repeat([len(document.entities) for document in documents])

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from mingshi.compute.threads import Team, thread_count
-from mingshi.document import Document, check_document
+from mingshi.document import Document, check_document, locate
 from mingshi.errors import DataError, SettingError, quote, warn
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger, load
@@ -55,8 +55,9 @@ def train(
         raise SettingError(f"the seed is {seed!r}. Give a whole number from 0 to {(1 << 32) - 1}.")
     earlier = start_from if start_from is None or isinstance(start_from, Tagger) else load(start_from)
     documents = chosen.prepare(_checked(documents))
+    marked = {e.label for document in documents for e in document.entities}
     if earlier:
-        documents = _with_unmarked_labels(documents, earlier)
+        documents = _with_unmarked_labels(documents, marked, earlier)
     if dev is None:
         documents, dev = chosen.hold_out(documents, int(seed))
     else:
@@ -86,17 +87,18 @@ def train(
         ]
         trained = team.map(lambda call: call(), calls)
     (scorer, history), calibration = trained
+    counts = zip(examples.labels, np.bincount(examples.spans.labels).tolist(), strict=True)
     card = Card(
         recipe=Path(recipe).stem,
         settings=chosen.summary(),
         seed=int(seed),
         documents=len(documents),
         characters=len(examples.batch.codes),
-        entities=dict(zip(examples.labels, np.bincount(examples.spans.labels).tolist(), strict=True)),
+        entities={label: count for label, count in counts if label in marked},
         history=history,
         notice=earlier.model.card.notice if earlier else "",
     )
-    model = Model(card, cutter, scorer, blocked, calibration)
+    model = Model(card, cutter, scorer, blocked, earlier.model.calibration if earlier else calibration)
     if dev:
         predictions = list(Tagger(model, threads=threads).pipe(dev, scores=True))
         card.dev = evaluate(dev, predictions).to_dict()
@@ -110,18 +112,24 @@ def _checked(documents: Iterable[Document]) -> list[Document]:
     return [check_document(document, index) for index, document in enumerate(documents)]
 
 
-def _with_unmarked_labels(documents: list[Document], earlier: Tagger) -> list[Document]:
+def _with_unmarked_labels(documents: list[Document], marked: set[str], earlier: Tagger) -> list[Document]:
     """Data says nothing of a label that it never uses, so the earlier model's word stands for those."""
-    marked = {e.label for document in documents for e in document.entities}
     if not marked or marked.issuperset(earlier.labels):
         return documents
-    completed = []
+    completed, counts = [], []
     for document, guess in zip(documents, earlier.pipe(documents), strict=True):
         taken = {t for e in document.entities for t in range(e.start, e.end)}
         added = [
             e for e in guess.entities if e.label not in marked and taken.isdisjoint(range(e.start, e.end))
         ]
         completed.append(msgspec.structs.replace(document, entities=[*document.entities, *added]))
+        counts.append(len(added))
+    if any(counts):
+        first, names = int(np.flatnonzero(counts)[0]), ", ".join(sorted(set(earlier.labels) - marked))
+        warn(
+            f"model-labelled entities added, so that {names} will not be unlearnt: {sum(counts):,}, "
+            f"the first in {locate(documents[first], first)}."
+        )
     return completed
 
 
@@ -136,6 +144,5 @@ def _lexicon(source: StrPath | Mapping[str, str], cutter: Cutter) -> Lexicon:
 
     if isinstance(source, str | os.PathLike):
         return read_word_list(source).lexicon(cutter)
-    return WordList(
-        dict(source) if isinstance(source, Mapping) else dict.fromkeys(source, ""), set()
-    ).lexicon(cutter)
+    labels = dict(source) if isinstance(source, Mapping) else dict.fromkeys(source, "")
+    return WordList(labels).lexicon(cutter)

@@ -16,6 +16,7 @@ from mingshi.training.job import Settings
 DEFAULT_RECIPE = "crf"
 
 _BUNDLED = Path(__file__).parent / "recipes"
+_FILE_SETTINGS = {"template", "ending_words", "stop_words", "block"}
 # A recipe's `model` -> (module, class) of its settings. Each is imported only when a recipe needs it.
 _MODELS = {
     "hmm": ("mingshi.training.hmm", "HmmSettings"),
@@ -81,6 +82,9 @@ def _read_recipe(recipe: str) -> dict[str, Any]:
         values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingError(f"{recipe}: is not valid TOML: {error}.") from error
+    for key in _FILE_SETTINGS & values.keys():  # A file is looked for beside the recipe first.
+        if isinstance(values[key], str) and os.path.isfile(beside := Path(recipe).parent / values[key]):  # noqa: PTH113
+            values[key] = str(beside)
     if "recipe" not in values:
         return values
     parent = str(values.pop("recipe"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from mingshi.chain import Spans, Tagset
 from mingshi.chain.tagset import BEGIN, SINGLE
-from mingshi.compute.jit import Bools, Floats, Ints
+from mingshi.compute.jit import Bools, Floats, Ints, Longs
 from mingshi.linear.columns import Rows
 from mingshi.linear.problem import Prior
 from mingshi.linear.scorer import LinearScorer
@@ -27,26 +27,30 @@ def supervise(
     labels: Sequence[str],
     spans: Spans,
     unknown: Bools | None,
-    positions: int,
+    offsets: Longs,
     costs: Costs,
     unlabelled_share: float,
 ) -> tuple[Ints, Floats | None, Floats | None]:
     """A `Problem`'s gold, choices and costs. The spans' labels index `labels`."""
     tags, own = len(tagset), np.array([tagset.labels.index(label) for label in labels])
-    gold = tagset.encode(spans._replace(labels=own[spans.labels]), positions)
-    margins = np.full((tags + 1, tags), costs.wrong, np.float32)
+    gold = tagset.encode(spans._replace(labels=own[spans.labels]), offsets[-1])
+    margins = np.full((tags + 2, tags), costs.wrong, np.float32)
     margins[:tags][tagset.label_of[:, None] == tagset.label_of] = costs.boundary
-    margins[0], margins[:, 0], margins[tags] = costs.spurious, costs.missed, 0
+    margins[0], margins[:, 0], margins[tags:] = costs.spurious, costs.missed, 0
     np.fill_diagonal(margins, 0)
     choices = None
     if unknown is not None and unknown.any():
-        # With no text known to be outside, entities everywhere would fit the labels. What rules that out is
-        # that each had its chance to be labelled: the more is unknown, the more an unlabelled one costs.
-        doubt = unknown.sum() / np.count_nonzero(gold == 0)
+        # Where only names are labelled, entities everywhere would fit the labels. What rules that out is that
+        # each had its chance to be labelled, so in such sentences an unlabelled one has a cost.
+        sentence = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
+        named, outside = (
+            np.bincount(sentence, some)[sentence] > 0 for some in (gold > 0, (gold == 0) & ~unknown)
+        )
+        names_only = unknown & named & ~outside
         opens = np.isin(tagset.role_of, (BEGIN, SINGLE))
-        choices = (opens * np.log(1 - doubt * (1 - unlabelled_share))).astype(np.float32)[None]
-        gold[unknown] = tags
-        margins *= 1 - doubt
+        choices = np.array([np.zeros(tags), opens * np.log(unlabelled_share)], np.float32)
+        gold[unknown], gold[names_only] = tags, tags + 1
+        margins *= 1 - names_only.sum() / max(names_only.sum() + np.count_nonzero(gold == 0), 1)
     return gold, choices, margins if any(costs) else None
 
 

@@ -14,7 +14,7 @@ from mingshi.corpus.source import read_text
 from mingshi.corpus.table import TokenTable, parse_table
 from mingshi.corpus.tags import BARE_LABEL
 from mingshi.document import Document
-from mingshi.errors import DataError, quote, suggest, warn
+from mingshi.errors import DataError, SettingError, quote, suggest, warn
 from mingshi.linear.columns import Columns
 from mingshi.linear.words import ENDING, FLAGS, STOP, WordColumns
 from mingshi.tagging.word_list import read_word_list
@@ -35,6 +35,14 @@ class WordCrfSettings(CrfSettings, frozen=True, kw_only=True):
     ending_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.2
     stop_words: Words = ()
     block: Words = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for words in (self.ending_words, self.stop_words, self.block):
+            if isinstance(words, str) and not Path(words).exists():
+                raise SettingError(
+                    f'there is no file {quote(words)}. Name one, or list words as ["公司", "集团"].'
+                )
 
     def blocked(self) -> list[str]:
         return _words(self.block)

@@ -39,6 +39,10 @@ class CrfppModel:
             with Path(path).open("rb") as stream, blamed_on(path):
                 require(os.fstat(stream.fileno()).st_size <= MAX_UNPACKED_BYTES, "size: more than 4 GiB")
                 data = stream.read()
+                if data.startswith(b"PK"):
+                    raise ModelError(
+                        f"{path}: is not a CRF++ model. If it is mingshi's own, use `mingshi tag`."
+                    )
                 return cls._from_text(data) if data.startswith(b"version:") else cls._from_binary(data)
         except OSError as error:
             raise ModelError(describe(error, "read", path)) from error
