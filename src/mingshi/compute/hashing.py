@@ -29,7 +29,7 @@ def slot_of(table: Keys, key: np.uint64) -> np.uint64:
 
 def make_table(keys: Keys, values: Ids, room: int = 0) -> Keys:
     """An absent key has the value 0. The values of a repeated key are joined by bitwise or."""
-    table = np.zeros((_SLOTS_PER_KEY * max(len(keys), room) + 1, 2), np.uint64)
+    table = np.zeros((_SLOTS_PER_KEY * max(len(keys), room) + 2, 2), np.uint64)
     _fill(table, keys, values)
     return table
 
@@ -41,8 +41,9 @@ def number(keys: Keys) -> tuple[Ids, Ids]:
     room = 2048
     while done < len(keys):  # The table grows with the distinct keys, which are usually far fewer.
         room = min(2 * room, len(keys))
-        table = make_table(keys[firsts[:count]], np.arange(count, dtype=np.uint32), room)
+        table = make_table(keys[firsts[:count]], np.arange(count, dtype=np.uint32), room // 2)
         done, count = _number(table, keys, numbers, firsts[:room], done, count)
+        del table  # Before the next one is made.
     return numbers, firsts[:count].copy()
 
 

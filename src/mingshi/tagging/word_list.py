@@ -159,7 +159,8 @@ def _headless(sample: list[dict[int, str]], filled: list[int], path: StrPath) ->
     """The word comes first. Where the columns look otherwise, ask instead of guessing."""
     firsts, seconds = ([cells[at] for cells in sample if at in cells] for at in filled[:2])
     repeats = len(firsts) > 2 and 2 * len(set(firsts)) <= len(set(seconds))
-    if len(filled) > 3 or repeats or _USUAL_LABELS.issuperset(firsts) or _is_serial(sample, filled[0]):
+    swapped = _USUAL_LABELS.isdisjoint(seconds) and not _USUAL_LABELS.isdisjoint(firsts)
+    if len(filled) > 3 or repeats or swapped or _is_serial(sample, filled[0]):
         raise DataError(f"{path}: the columns do not look like a word and then its label. {_ADD_HEADER}")
     return _Layout(0, filled[0], filled[1], filled[2] if len(filled) > 2 else filled[1] + 1)
 
