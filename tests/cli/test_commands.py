@@ -46,6 +46,16 @@ def test_a_mistake_is_one_message_before_any_work(cli, gold, arguments, cause):
     assert gold.read_bytes() == before
 
 
+def test_a_split_folder_keeps_its_parts_apart_and_no_model_is_overwritten(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for part, documents in (("train", CORPUS), ("valid", CORPUS[:5]), ("test", CORPUS[5:8])):
+        mingshi.write(documents, f"data/{part}.jsonl")
+    assert [cli("train", "data", "--recipe", recipe).status for recipe in ("hmm", "crf-basic")] == [0, 0]
+    cards = [mingshi.load(name).model.card for name in ("model.mingshi", "model-2.mingshi")]
+    assert [(c.recipe, c.documents, c.dev["gold"]) for c in cards] == [("hmm", 28, 10), ("crf-basic", 28, 10)]
+    assert json.loads(cli("evaluate", "data", "-m", "model.mingshi", "--json").out)["gold"] == 6
+
+
 def test_a_failed_run_leaves_the_old_model(cli, tmp_path):
     (tmp_path / "model").write_text("old")
     assert cli("train", tmp_path / "absent", "-o", tmp_path / "model").status == 1

@@ -45,9 +45,13 @@ def compare(
     """Compare recipes or saved models: F1, significance, speed and size."""
     from mingshi.analysis import compare as comparing
     from mingshi.analysis.comparison_report import comparison_page, comparison_table
+    from mingshi.corpus.loading import parts_of
     from mingshi.corpus.public import default_dev, terms
 
     settings, trains = parse_settings(assignments), any(map(comparing.is_recipe, entries))
+    if parts := parts_of(source):
+        source, dev = parts["train"], dev or parts.get("dev")
+        test = test or (None if folds else parts.get("test"))
     name, _, part = source.partition(":")
     if terms(source) and part in ("", "train") and not (test or folds):
         test = f"{name}:test"

@@ -59,6 +59,7 @@ def evaluate(
     """Score a model or a file of predictions, and show where it fails."""
     from mingshi.analysis.evaluation import PRECISIONS, analyse
     from mingshi.analysis.tables import evaluation_tables
+    from mingshi.corpus.loading import parts_of
 
     if conlleval:
         if any([model, predictions, train, precision, per_tag, scheme, report, rules, min_score, column]):
@@ -68,6 +69,8 @@ def evaluate(
         return _print_conlleval(source, encoding, as_json)
     if predictions and (model or rules):
         raise SettingError("--predictions takes the place of a model. Leave out --model and --rules.")
+    if parts := parts_of(source):
+        source, train = parts.get("test") or parts["dev"], train or parts["train"]
     with reporting(report, source, model, predictions, train, *(rules or ())) as write_report:
         gold, history = read_corpus(source, format, encoding, offsets, column), None
         seen = read_corpus(train, format, encoding, offsets, column) if train else None

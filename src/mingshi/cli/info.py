@@ -1,7 +1,6 @@
 """`mingshi info`."""
 
 import json
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +35,7 @@ def info(
         print(json.dumps({"labels": tagger.labels, **msgspec.to_builtins(card)}))
         return
     facts = {
-        "Model": f"{model or 'built in'} (mingshi {version('mingshi')})",
+        "Model": str(model or "built in"),
         "Recipe": f"{card.recipe}, seed {card.seed}",
         "Labels": ", ".join(f"{label} ({card.entities.get(label, 0):,})" for label in tagger.labels),
         "Trained on": f"{card.documents:,} documents, {card.characters:,} characters",

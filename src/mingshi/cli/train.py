@@ -2,6 +2,7 @@
 
 import time
 import tomllib
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,12 +33,20 @@ def _value(text: str) -> Any:
         raise SettingError(f'{quote(text)} is not a list. Write one as ["公司", "集团"].') from error
 
 
+def _unused_name() -> Path:
+    names = (Path("model.mingshi" if number == 1 else f"model-{number}.mingshi") for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
 @commands.command()
 def train(
     source: Annotated[str, typer.Argument(metavar="TRAIN", help=CORPUS_HELP)],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ] = Path("model.mingshi"),
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="MODEL", help="By default, model.mingshi or the next free name."
+        ),
+    ] = None,
     dev: Annotated[str | None, typer.Option(metavar="DEV", help="A corpus to score the model on.")] = None,
     recipe: Recipe = "crf",
     assignments: SettingList = None,
@@ -60,9 +69,12 @@ def train(
     """Train a model on labelled text."""
     from mingshi import training
     from mingshi.corpus import default_dev
+    from mingshi.corpus.loading import parts_of
     from mingshi.tagging import load
     from mingshi.training.settings import load_settings
 
+    parts, output = parts_of(source), output or _unused_name()
+    source, dev = parts.get("train", source), dev or parts.get("dev")
     settings = parse_settings(assignments)
     if vectors:
         settings["vectors"] = vectors

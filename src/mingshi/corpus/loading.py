@@ -17,7 +17,7 @@ from mingshi.errors import DataError, SettingError, quote, suggest
 from mingshi.files import refuse_overwrite
 
 _TEXT_SUFFIXES = {"ann", "txt", "json", "jsonl", "csv", "tsv", "conll", "bio", "bmes", "bioes", "iob2"}
-_PART = re.compile(r"(?i)(?<![a-z])(train|dev|valid|test)(?![a-z])")
+_PART = re.compile(r"(?i)(?<![a-z])(train|dev|valid|test)(?:ing|ation)?(?![a-z])")
 
 
 def read(
@@ -88,6 +88,19 @@ def _brat_pair(path: StrPath, options: Options) -> folders.Files:
 def _is_brat(annotations: str, options: Options) -> bool:
     """YEDDA's files end in .ann too."""
     return options.format == "brat" or not annotations.strip() or brat.looks_like(annotations)
+
+
+def parts_of(path: StrPath) -> dict[str, str]:
+    """The "train" file of a split folder, with its "dev" and "test" if it has them. Empty for all else."""
+    found: dict[str, list[Path]] = {}
+    for child in sorted(Path(path).iterdir()) if source.is_folder(path) and not public.terms(path) else ():
+        if len(names := _PART.findall(child.name)) == 1 and not child.name.startswith("."):
+            found.setdefault(names[0].lower().replace("valid", "dev"), []).append(child)
+    if "train" not in found or len(found) < 2:
+        return {}
+    if rivals := next((files for files in found.values() if len(files) > 1), None):
+        raise DataError(f"{path}: holds both {rivals[0].name} and {rivals[1].name}. Name the files to use.")
+    return {part: str(files[0]) for part, files in found.items()}
 
 
 def _read_files(files: folders.Files, name: str, options: Options, notes: Notes) -> Reading:
