@@ -5,12 +5,17 @@ python benchmarks/recurrent_speed.py [CORPUS] [--threads N] [--only train|tag|la
 
 import argparse
 import random
+import runpy
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import pairwise, product
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
@@ -20,6 +25,8 @@ import mingshi
 from mingshi import Document
 from mingshi.compute.threads import thread_count
 from mingshi.corpus import spans_to_tags
+from mingshi.neural.lattice import Lattice
+from mingshi.neural.layout import Feed, schedule_words
 
 SIZE, BATCH = 128, 64
 CHARACTERS_TO_TAG = 600_000
@@ -122,22 +129,38 @@ def compare_tagging(documents: list[Document], threads: int) -> None:
     report("bilstm-crf tags", sum(map(len, texts)), fastest(lambda: list(tagger.pipe(texts))), theirs)
 
 
+@contextmanager
+def plain_equations() -> Iterator[None]:
+    """Train the lattice by the one-sentence transcription that the tests hold it to."""
+    plain = runpy.run_path(str(Path(__file__).parents[1] / "tests/neural/plain_lattice.py"))["plain_lattice"]
+    batched = Lattice.forward
+
+    def with_spans(layout: Feed, starts: Any, ends: Any) -> Feed:
+        return schedule_words(layout, starts, ends) | {"spans": np.stack([starts, ends - 1], axis=1)}
+
+    def forward(lattice: Lattice, x: Tensor, words: Tensor, feed: dict[str, Tensor]) -> Tensor:
+        if not lattice.training:
+            return batched(lattice, x, words, feed)
+        return plain(lattice, x, dict(zip(map(tuple, feed["spans"].tolist()), words, strict=True)))
+
+    with patch("mingshi.neural.inputs.schedule_words", with_spans), patch.object(Lattice, "forward", forward):
+        yield
+
+
 def compare_lattices(documents: list[Document], threads: int) -> None:
-    """One sentence at a time is the same code with batches of one, on a sample."""
-    sample = random.Random(0).sample(documents, min(len(documents), 300))
+    """One sentence at a time is timed on a sample, and on one thread."""
+    sample = random.Random(0).sample(documents, min(len(documents), 200))
     characters, sampled = (sum(len(document.text) for document in part) for part in (documents, sample))
-    singly = {
-        f"one sentence at a time, threads={count}": characters
-        / sampled
-        * epoch_seconds(sample, "lattice", 2, threads=count, pretrain=False, batch_size=1)
-        for count in {1, threads}
-    }
-    report(
-        "lattice trains",
-        characters,
-        epoch_seconds(documents, "lattice", 2, threads=threads, pretrain=False),
-        singly,
-    )
+    ours = epoch_seconds(documents, "lattice", 3, threads=threads, pretrain=False)
+    for name, way in {"the plain equations": plain_equations, "the batched code": nullcontext}.items():
+        with way():
+            seconds = epoch_seconds(sample, "lattice", 2, threads=1, pretrain=False, batch_size=1)
+        report(
+            "lattice trains",
+            characters,
+            ours,
+            {f"{name}, a sentence at a time": seconds * characters / sampled},
+        )
 
 
 if __name__ == "__main__":

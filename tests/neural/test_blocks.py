@@ -14,6 +14,8 @@ from mingshi.text.packed import offsets_of, pack
 
 torch = pytest.importorskip("torch")
 
+from neural.plain_lattice import plain_lattice  # noqa: E402
+
 from mingshi.neural.embeddings import Dropout  # noqa: E402
 from mingshi.neural.head import Head  # noqa: E402
 from mingshi.neural.network import Network  # noqa: E402
@@ -55,32 +57,12 @@ def word_vector(network, word):
     )
 
 
-def plain_lattice(network, text, side):
-    """The paper's equations, one character and one word at a time."""
-    lattice, order = network.encoder, -1 if side else 1
-    size, text = lattice.hidden_size, text[::order]
-    (w, w_link), (b, b_link) = (
-        part[side].split(3 * size, -1) for part in (lattice.from_input, lattice.input_bias)
+def plain_states(network, text):
+    x = torch.stack([row(network, "characters", ord(character)) for character in text])
+    spans = [(b, e) for e in range(len(text)) for b in range(e) if text[b : e + 1] in WORDS]
+    return plain_lattice(
+        network.encoder, x, {(b, e): word_vector(network, text[b : e + 1]) for b, e in spans}
     )
-    u, u_word = lattice.from_state[side].chunk(2, -1)
-    h, c = {-1: torch.zeros(1, size)}, {-1: torch.zeros(1, size)}
-    for j, character in enumerate(text):
-        x = row(network, "characters", ord(character))
-        i, o, g = (x @ w + h[j - 1] @ u + b).chunk(3, -1)
-        i, o, g = i.sigmoid(), o.sigmoid(), g.tanh()
-        ending = []
-        for begin in range(j):
-            if (word := text[begin : j + 1][::order]) in WORDS:
-                gates = word_vector(network, word) @ lattice.from_word[side] + h[begin] @ u_word
-                f_w, i_w, g_w = (gates + lattice.word_bias[side]).chunk(3, -1)
-                c_w = f_w.sigmoid() * c[begin] + i_w.sigmoid() * g_w.tanh()
-                ending.append(((x @ w_link + c_w @ lattice.from_cell[side] + b_link).sigmoid().exp(), c_w))
-        if ending:
-            c[j] = (i.exp() * g + sum(p * c_w for p, c_w in ending)) / (i.exp() + sum(p for p, _ in ending))
-        else:
-            c[j] = (1 - i) * c[j - 1] + i * g
-        h[j] = o * c[j].tanh()
-    return torch.cat([h[j] for j in range(len(text))][::order])
 
 
 def gradients(loss, weights):
@@ -92,9 +74,7 @@ def gradients(loss, weights):
 def test_the_batched_lattice_follows_its_equations(texts, directions):
     network = make_network("lattice", directions)
     states = network.encoder(*embed(network, texts))
-    expected = torch.cat(
-        [torch.cat([plain_lattice(network, t, s) for s in range(directions)], 1) for t in texts]
-    )
+    expected = torch.cat([plain_states(network, text) for text in texts])
     torch.testing.assert_close(states, expected)
     probe = torch.randn_like(states)
     ours, theirs = (gradients((h * probe).sum(), network.parameters()) for h in (states, expected))
