@@ -138,9 +138,15 @@ def test_embed_writes_what_train_and_gensim_read(cli, tmp_path):
         assert present in vectors and absent not in vectors and vectors.vector_size == 6
         assert (folder / f"{unit}.vec").read_bytes() == (again / f"{unit}.vec").read_bytes()
     mingshi.write(CORPUS, corpus)
-    options = ["--recipe", "bilstm-seg", "--vectors", folder, "--set", "epochs=1", "--threads", 1]
+    options = ["--recipe", "bilstm-seg", "--vectors", folder, "--set", "epochs=1", "--set", "bigrams=true"]
     assert cli("train", corpus, *options, "-o", tmp_path / "model").status == 0
     assert mingshi.load(tmp_path / "model").model.scorer.inputs.feed(pack(["京大"]))["bigrams"][0] > 0
+
+
+def test_embed_learns_from_the_sentences_of_a_corpus_in_columns(cli, tmp_path):
+    (tmp_path / "train.txt").write_text("北 B-LOC\n京 E-LOC\n好 O\n\n" * 5, "utf-8")
+    assert cli("embed", tmp_path / "train.txt", "-o", tmp_path).status == 0
+    assert sorted(read(tmp_path / "bigrams.vec").tokens) == ["京好", "北京"]
 
 
 def test_embed_refuses_too_little_text_and_writes_nothing(cli, tmp_path):
