@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mingshi.chain import Transitions, Trellis
-from mingshi.compat.attributes import BadInput, Position, encode
+from mingshi.compat.attributes import BadInput, Position, encode, index_names
 from mingshi.compute.threads import Team
 from mingshi.corpus.table import Column
 from mingshi.errors import needs_extra, quote
@@ -75,7 +75,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         if (X_dev is None) != (y_dev is None):
             raise BadInput("give both X_dev and y_dev, or neither.")
         ids: dict[str, int] = {}
-        (offsets, features), sequences = encode(X, ids, learn=True), list(y)
+        (offsets, features), sequences = encode(X, {None: ids}, learn=True), list(y)
         _check_lengths(np.diff(offsets).tolist(), sequences)
         gold = Column.of(chain.from_iterable(sequences))
         problem = self._select_weights(
@@ -97,7 +97,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         owners, tags, values = (part[weights.states.values != 0] for part in weights.states)
         used, numbers = np.unique(owners, return_inverse=True)
         names = list(ids)
-        self.classes_, self._ids = gold.values, {names[old]: new for new, old in enumerate(used.tolist())}
+        self.classes_, self._index = gold.values, index_names(names[old] for old in used.tolist())
         self._states, self._transitions = (
             SparseWeights(numbers.astype(np.uint32), tags, values),
             weights.transitions,
@@ -140,7 +140,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
     def _trellis(self, X: Iterable[Sentence]) -> tuple[Trellis, list[tuple[int, int]]]:
         if not hasattr(self, "classes_"):
             raise NotFittedError("this CRF has not been fitted. Call fit first.")
-        offsets, features = encode(X, self._ids, learn=False)
+        offsets, features = encode(X, self._index, learn=False)
         return Trellis(sum_rows(features, self._table), offsets, Transitions(self._transitions)), list(
             pairwise(offsets.tolist())
         )
@@ -185,11 +185,11 @@ class CRF(BaseEstimator):  # type: ignore[misc]
 
     @property
     def attributes_(self) -> list[str]:
-        return list(self._ids)
+        return list(self._index[None])
 
     @property
     def num_attributes_(self) -> int:
-        return len(self._ids)
+        return len(self._index[None])
 
     @property
     def state_features_(self) -> dict[tuple[str, str], float]:

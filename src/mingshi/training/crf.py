@@ -50,7 +50,7 @@ class Table(NamedTuple):
 
 
 class CrfSettings(Settings, frozen=True, kw_only=True):
-    """docs/recipes.md describes each setting."""
+    """docs/training.md describes each setting."""
 
     column_kind: ClassVar[type[Columns]] = CharacterColumns
 
