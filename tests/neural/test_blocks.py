@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from mingshi.chain import Tagset
 from mingshi.neural.inputs import Choice, Inputs, Reader
 from mingshi.neural.layout import even_groups
-from mingshi.neural.lessons import UNKNOWN
 from mingshi.text.lexicon import Lexicon
 from mingshi.text.packed import offsets_of, pack
 
@@ -23,6 +22,8 @@ from mingshi.neural.network import Network  # noqa: E402
 WORDS = ["甲", "甲乙", "乙甲", "甲甲", "甲乙丙", "乙丙", "丙丙甲乙", "甲甲甲甲甲"]
 DICTIONARY = Lexicon.from_kinds(dict.fromkeys(WORDS, "n"))
 TAGSET = Tagset(["S-A", "B-A", "M-A", "E-A", "S-B"])
+UNKNOWN = -1
+CHOICES = np.where([*np.eye(len(TAGSET)), np.ones(len(TAGSET))], 0, -np.inf).astype(np.float32)
 sentences = st.lists(st.text("甲乙丙丁", min_size=1, max_size=9), min_size=1, max_size=4)
 
 
@@ -161,7 +162,7 @@ def test_the_crf_loss_and_gradient_equal_pytorch_crfs():
         torch.func.functional_call(reference, parts, (scores[s, None], torch.tensor(gold[s, None]).long()))
         for s in (slice(0, 4), slice(4, 6))
     )
-    loss = head.loss(scores, offsets_of([4, 2]), gold)
+    loss = head.loss(scores, offsets_of([4, 2]), CHOICES[gold])
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(
         *(gradients(3 * value, [scores, head.transitions]) for value in (loss, expected))
@@ -178,7 +179,7 @@ def test_the_softmax_loss_is_cross_entropy_over_the_labelled_positions():
     expected = torch.nn.functional.cross_entropy(
         scores, torch.tensor(gold).long(), ignore_index=UNKNOWN, reduction="sum"
     )
-    loss = head.loss(scores, offsets_of([3, 2]), gold)
+    loss = head.loss(scores, offsets_of([3, 2]), CHOICES[gold])
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(gradients(loss, [scores]), gradients(expected, [scores]))
 
@@ -188,7 +189,7 @@ def test_an_unknown_tag_is_summed_over():
     head, scores = Head(input_size=1, tagset=TAGSET, crf=True), torch.randn(2, len(TAGSET))
 
     def probability(*gold):
-        return (-head.loss(scores, offsets_of([2]), np.array(gold))).exp()
+        return (-head.loss(scores, offsets_of([2]), CHOICES[list(gold)])).exp()
 
     singles = [TAGSET.tags.index(tag) for tag in ("O", "S-A", "S-B")]
     torch.testing.assert_close(probability(0, UNKNOWN), sum(probability(0, tag) for tag in singles))

@@ -11,7 +11,7 @@ import mingshi
 from mingshi import Document
 from mingshi.chain import Tagset
 from mingshi.errors import MingshiWarning, SettingError
-from mingshi.neural.lessons import Lessons, batches_by_length
+from mingshi.neural.lessons import batches_by_length
 from mingshi.text.cutting import Cutter
 from mingshi.text.packed import pack
 from mingshi.training.examples import make_examples
@@ -110,7 +110,7 @@ def test_batches_hold_every_sentence_once_and_little_padding():
 def test_swapping_exchanges_entities_of_one_label_and_keeps_the_rest():
     examples = make_examples(CORPUS, Cutter({}))
     tagset = Tagset.for_spans(examples.labels, examples.spans)
-    text, gold = Lessons.from_examples(examples, tagset).swapped(0.9, np.random.default_rng(0))
+    text, gold = neural_run.make_lessons(examples, tagset).swapped(0.9, np.random.default_rng(0))
     joined, spans = "".join(text.strings()), tagset.decode(gold)
     found = [(tagset.labels[label], joined[start:end]) for start, end, label in zip(*spans, strict=True)]
     before = [(e.label, e.text) for document in CORPUS for e in document.entities]
@@ -122,6 +122,13 @@ def test_swapping_exchanges_entities_of_one_label_and_keeps_the_rest():
 def test_unlabelled_stretches_do_not_teach_that_nothing_is_there():
     unlabelled = [Document(TEXTS[0], CORPUS[0].entities[:1], unknown=[(4, 10)])] * 4
     assert train(CORPUS + unlabelled)(TEXTS[0]).entities == CORPUS[0].entities
+
+
+@pytest.mark.parametrize("recipe", ["bilstm", "bilstm-crf"])
+def test_names_alone_do_not_teach_that_everything_is_a_name(recipe):
+    names_only = [Document(d.text, d.entities, unknown=[(0, len(d.text))]) for d in CORPUS if d.entities]
+    tagger = train(names_only, recipe, epochs=30)
+    assert entities(tagger.pipe(names_only)) == entities(names_only)
 
 
 @pytest.mark.parametrize("recipe", ["bilstm-seg", "lattice", "softlexicon"])

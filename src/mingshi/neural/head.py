@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mingshi.chain import Sentences, Tagset, Transitions, Trellis
-from mingshi.compute.jit import Bools, Ints, Longs
+from mingshi.compute.jit import Bools, Floats, Longs
 from mingshi.neural.graph import Graph, Value
-from mingshi.neural.lessons import UNKNOWN
 
 
 class Head(nn.Module):
@@ -24,10 +22,12 @@ class Head(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         return nn.functional.linear(states, self.linear.weight, self.linear.bias)
 
-    def loss(self, scores: Tensor, offsets: Longs, gold: Ints) -> Tensor:
-        """The summed negative log-likelihood of all the tag sequences that agree with `gold`."""
-        allowed = (gold[:, None] == np.arange(scores.shape[1])) | (gold == UNKNOWN)[:, None]
-        loss: Tensor = _ChainLoss.apply(scores, self.transitions, self._legal, Sentences(offsets), allowed)  # type: ignore[no-untyped-call]
+    def loss(self, scores: Tensor, offsets: Longs, choices: Floats) -> Tensor:
+        """The summed negative log-likelihood of all the tag sequences that fit the labels.
+
+        `choices` is [positions, tags]: 0 where a tag fits, minus infinity where it cannot, or in between.
+        """
+        loss: Tensor = _ChainLoss.apply(scores, self.transitions, self._legal, Sentences(offsets), choices)  # type: ignore[no-untyped-call]
         return loss
 
     def export(self, graph: Graph, states: Value) -> Value:
@@ -35,7 +35,7 @@ class Head(nn.Module):
 
 
 class _ChainLoss(torch.autograd.Function):
-    """log Z - log Z(allowed). The gradient of each term is its marginals, so `chain` gives both at once."""
+    """log Z - log Z(fitting). The gradient of each term is its marginals, so `chain` gives both at once."""
 
     @staticmethod
     def forward(
@@ -44,12 +44,12 @@ class _ChainLoss(torch.autograd.Function):
         matrix: Tensor,
         legal: Bools | None,
         sentences: Sentences,
-        allowed: Bools,
+        choices: Floats,
     ) -> Tensor:
         on_host, transitions = scores.numpy(force=True), Transitions(matrix.numpy(force=True), legal)
         free, bound = (
-            Trellis(on_host, sentences, transitions, allowed=mask, threads=1).posterior(counts=True)
-            for mask in (None, allowed)
+            Trellis(each, sentences, transitions, threads=1).posterior(counts=True)
+            for each in (on_host, on_host + choices)
         )
         gradients = (free.marginals - bound.marginals)[:, : transitions.tags], free.counts - bound.counts
         context.gradients = [torch.from_numpy(gradient).to(scores) for gradient in gradients]

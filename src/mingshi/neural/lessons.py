@@ -1,15 +1,12 @@
 """What a network learns from, and how it is varied and batched for each epoch."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from mingshi.chain import Spans, Tagset
-from mingshi.compute.jit import Ints, Longs
-from mingshi.scorer import Examples
+from mingshi.chain import Spans
+from mingshi.compute.jit import Floats, Ints, Longs
 from mingshi.text.packed import Packed, offsets_of, ranges
-
-UNKNOWN = -1  # In place of a gold tag: any tag will do.
 
 _MIN_STEPS_PER_EPOCH = 40  # A small corpus gets smaller batches, or it would end its epochs untaught.
 _MAX_CELLS_PER_BATCH = 1 << 14
@@ -18,17 +15,9 @@ _LENGTH_JITTER = 0.1
 
 class Lessons(NamedTuple):
     text: Packed
-    gold: Ints
+    gold: Ints  # For each position, a row of `choices`.
+    choices: Floats  # [rows, tags]: the log of the weight with which each tag fits the labels
     spans: Spans
-
-    @classmethod
-    def from_examples(cls, examples: Examples, tagset: Tagset) -> Self:
-        starts, ends, labels = examples.spans
-        spans = Spans(starts, ends, np.array([tagset.labels.index(name) for name in examples.labels])[labels])
-        gold = tagset.encode(spans, len(examples.batch.codes))
-        if examples.unknown is not None:
-            gold[examples.unknown] = UNKNOWN
-        return cls(examples.batch, gold, spans)
 
     def swapped(self, share: float, random: np.random.Generator) -> tuple[Packed, Ints]:
         """The text and its tags, with a share of the entities replaced by others of the same label.

@@ -98,7 +98,7 @@ class Trainer:
         scores = self.network(self.network.inputs.feed(batch))
         if not math.isfinite(scores.detach().sum()):
             raise SettingError("training has diverged. Set a lower learning_rate.")
-        loss = self.network.head.loss(scores, batch.offsets, gold)
+        loss = self.network.head.loss(scores, batch.offsets, self.lessons.choices[gold])
         torch.autograd.backward(loss / (len(batch.offsets) - 1))
         torch.nn.utils.clip_grad_norm_(self._body, _MAX_GRADIENT_NORM, foreach=True)
         for optimiser in self._optimisers:

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import torch
 
+from mingshi.chain import Tagset
 from mingshi.compute.threads import thread_count
 from mingshi.neural.checkpoint import Checkpoint
 from mingshi.neural.lessons import Lessons
 from mingshi.neural.network import Network
 from mingshi.neural.trainer import Schedule, Trainer
-from mingshi.scorer import Scorer
+from mingshi.scorer import Examples, Scorer
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger
 from mingshi.tagging.model import Card, Model
 from mingshi.training.job import History, Job
 from mingshi.training.neural_start import start_network
+from mingshi.training.supervision import Costs, supervise
 
 if TYPE_CHECKING:
     from mingshi.training.neural import NeuralSettings
@@ -52,7 +54,17 @@ def make_trainer(settings: "NeuralSettings", job: Job) -> Trainer:
         averaging=settings.averaging,
         seed=job.seed,
     )
-    return Trainer(network, Lessons.from_examples(job.examples, network.tagset), schedule)
+    return Trainer(network, make_lessons(job.examples, network.tagset), schedule)
+
+
+def make_lessons(examples: Examples, tagset: Tagset) -> Lessons:
+    """The choices are each tag alone, any tag, and (where only names are labelled) any but probably O."""
+    text, spans, tags = examples.batch, examples.spans, len(tagset)
+    gold = supervise(tagset, examples.labels, spans, examples.unknown, text.offsets, Costs(0, 0, 0, 0), 1)[0]
+    # A network soon grows sure of its first guess, so O must outweigh all the other tags together.
+    probably_outside = np.where(np.arange(tags), -np.log(2 * tags), 0)
+    choices = np.array([*np.where(np.eye(tags), 0, -np.inf), np.zeros(tags), probably_outside], np.float32)
+    return Lessons(text, gold, choices, spans)
 
 
 @contextmanager
