@@ -17,6 +17,7 @@ from mingshi.corpus import spans_to_tags
 
 Y = [spans_to_tags([(e.start, e.end, e.label) for e in d.entities], len(d.text)) for d in CORPUS]
 FEATURES = {
+    "flags": lambda text, t: {"bias": 1.0, "-1:char": text[t - 1], "char": text[t], "first": t == 0},
     "dicts": lambda text, t: {"bias": 1.0, "char": text[t], "first": t == 0, "place": t / 10 - 0.3},
     "lists": lambda text, t: ["bias", f"char={text[t]}", f"before={text[t - 1]}"],
     "nested": lambda text, t: {

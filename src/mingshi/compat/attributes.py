@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, count, repeat
+from itertools import chain, compress, count, cycle, repeat
 from operator import getitem
 from typing import Any
 
@@ -14,6 +14,8 @@ from mingshi.compute.jit import Longs
 from mingshi.errors import DataError, quote
 from mingshi.linear.rows import Features
 from mingshi.text.packed import offsets_of
+
+_POSITIONS_AT_ONCE = 512  # Few enough that their objects stay in the cache between passes.
 
 Position = Mapping[str, Any] | Collection[str]
 Tables = dict[
@@ -29,6 +31,7 @@ def index_names(names: Iterable[str]) -> Tables:
     """Number attributes, and file each under every key that could spell it, to find it without joining."""
     index: Tables = {None: {name: number for number, name in enumerate(names)}}
     for name, number in index[None].items():
+        index.setdefault(name, {})[1] = number
         for colon in re.finditer(":", name):
             index.setdefault(name[: colon.start()], {})[name[colon.end() :]] = number
     return index
@@ -37,18 +40,40 @@ def index_names(names: Iterable[str]) -> Tables:
 def encode(sentences: Iterable[Iterable[Position]], index: Tables, *, learn: bool) -> tuple[Longs, Features]:
     """The sentences' offsets and features. New attributes join index[None], or else get its length."""
     listed = [sentence if isinstance(sentence, Sequence) else list(sentence) for sentence in sentences]
-    tables, numbers, sizes = _numbered(list(chain.from_iterable(listed)))
+    positions, offsets = list(chain.from_iterable(listed)), offsets_of(list(map(len, listed)))
+    if not learn and (features := _look_up(positions, index)):
+        return offsets, features
+    tables, numbers, sizes = _numbered(positions)
     distinct, ids = sum(map(len, tables.values())), index[None]
     own, values = np.empty(distinct, np.uint32), np.ones(distinct, np.float32)
     for key, table in tables.items():
-        places = np.fromiter(table.values(), np.int64, len(table))
-        if not learn and not isinstance(key, bytes) and set(map(type, table)) == {str}:
-            own[places] = np.fromiter(map(index.get(key, {}).get, table, repeat(len(ids))), np.uint32)
-            continue
+        places = list(table.values())
         names, values[places] = zip(*(_attribute(key, value) for value in table), strict=True)
         own[places] = [ids.setdefault(name, len(ids)) if learn else ids.get(name, len(ids)) for name in names]
-    features = Features(offsets_of(sizes), own[numbers], None if (values == 1).all() else values[numbers])
-    return offsets_of(list(map(len, listed))), features
+    return offsets, Features(
+        offsets_of(sizes), own[numbers], None if (values == 1).all() else values[numbers]
+    )
+
+
+def _look_up(positions: list[Any], index: Tables) -> Features | None:
+    """The usual case, flat dicts of strings and flags, at one look-up for each feature."""
+    if set(map(type, positions)) != {dict}:
+        return None
+    parts, unknown = [], len(index[None])
+    for first in range(0, len(positions), _POSITIONS_AT_ONCE):
+        block = positions[first : first + _POSITIONS_AT_ONCE]
+        keys, values = list(chain.from_iterable(block)), list(chain.from_iterable(map(dict.values, block)))
+        # Where every position has the same keys, each key need be looked up only once.
+        same = keys == list(block[0]) * len(block)
+        tables: Iterable[Any] = cycle(map(index.get, block[0] if same else keys, repeat({})))
+        try:
+            parts.append(np.fromiter(map(dict.get, tables, values, repeat(unknown)), np.uint32, len(values)))
+        except TypeError:  # A value is a nested dict or list.
+            return None
+        missed = compress(values, (parts[-1] == unknown).tobytes())
+        if not {value for value in missed if type(value) is not str} <= {0, 1}:
+            return None
+    return Features(offsets_of(np.fromiter(map(len, positions), np.int64)), np.concatenate(parts))
 
 
 def _numbered(positions: list[Any]) -> tuple[Tables, Longs, list[int]]:
