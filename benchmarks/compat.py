@@ -50,7 +50,7 @@ def estimators() -> None:
     train, dev, test = splits("resume")
     x, y, new = list(map(dicts, train)), list(map(tags, train)), list(map(dicts, [*dev, *test]))
     CRF().fit(x[:50], y[:50]).predict(new)  # Loads the kernels from their cache.
-    for parameters in ({"c1": 0.1, "c2": 0.1, "max_iterations": 100}, {"c1": 0.1, "c2": 0.1}, {}):
+    for parameters in ({"c1": 0.1, "c2": 0.1, "max_iterations": 100}, {}):
         ours, peer = CRF(**parameters), sklearn_crfsuite.CRF(**parameters)
         fits = [timed(lambda crf=crf: crf.fit(x, y))[0] for crf in (ours, peer)]
         times, predicted = zip(
