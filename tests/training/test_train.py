@@ -48,6 +48,7 @@ def test_the_textbook_hmm_is_relative_frequencies():
         ({"template": "no-such-file"}, "no-such-file"),
         ({"template": "B\n"}, "reads nothing"),
         ({"lexicon": {"青禾": None}}, "must be a string"),
+        ({"transitions": "x"}, "choices are all, legal, seen"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),
         ({"recipe": "crf-org", "label": "org"}, "no entity has the label"),

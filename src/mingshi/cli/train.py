@@ -104,7 +104,8 @@ def train(
         scratch.write_bytes(tagger.model.to_bytes())
     note(f"Trained in {time.perf_counter() - started:.1f} s, and saved as {output}.")
     if scores := tagger.model.card.dev:
-        print(
-            "Dev: "
-            + ", ".join(f"{name} {100 * scores[name.lower()]:.2f}" for name in ("precision", "recall", "F1"))
-        )
+        if dev is None:
+            held = len(documents) - tagger.model.card.documents
+            note(f"With no --dev, {held:,} documents were held out as dev.")
+        names = ("precision", "recall", "F1")
+        print("Dev: " + ", ".join(f"{name} {100 * scores[name.lower()]:.2f}" for name in names))

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -57,8 +57,13 @@ def load_settings(recipe: str | os.PathLike[str], overrides: Mapping[str, Any]) 
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
+        key = place.rstrip("`")
+        annotation = next((field.type for field in msgspec.structs.fields(kind) if field.name == key), None)
+        remedy = (
+            f" {suggest(str(values[key]), get_args(annotation))}" if get_origin(annotation) is Literal else ""
+        )
         raise SettingError(
-            f"the setting {place.rstrip('`') or 'given'} of the recipe {recipe} is wrong: {problem}."
+            f"the setting {key} of the recipe {recipe} is wrong: {problem}.{remedy}"
         ) from error
 
 
