@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 import msgspec
 import numpy as np
@@ -27,6 +27,10 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError),
     *(msgspec.MsgspecError, safetensors.SafetensorError, LookupError, ValueError, TypeError, OverflowError),
 )
+
+
+class _Part(Protocol):
+    def dump(self) -> Arrays: ...
 
 
 class _Header(msgspec.Struct):
@@ -115,6 +119,15 @@ def floats(arrays: Arrays, name: str, *shape: int) -> NDArray[np.float32]:
 
 def nest(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def nest_parts(**parts: _Part | None) -> Arrays:
+    """The arrays of each part that is present, under its name."""
+    arrays: Arrays = {}
+    for name, part in parts.items():
+        if part is not None:
+            arrays |= nest(name, part.dump())
+    return arrays
 
 
 def unnest(prefix: str, arrays: Arrays) -> Arrays:

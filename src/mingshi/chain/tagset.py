@@ -45,6 +45,10 @@ class Tagset:
     def __len__(self) -> int:
         return len(self.tags)
 
+    def indexes_of(self, other: "Tagset") -> list[int]:
+        """Where each tag of a smaller set is in this one."""
+        return [self.tags.index(tag) for tag in other.tags]
+
     @cached_property
     def legal(self) -> Bools:
         """[tags + 1, tags + 1]: which tag may follow which, laid out as `Transitions` takes it."""

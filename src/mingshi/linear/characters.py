@@ -99,10 +99,7 @@ class CharacterColumns:
         return chr(value)
 
     def dump(self) -> tuple[dict[str, Any], archive.Arrays]:
-        arrays: archive.Arrays = {}
-        for name, part in (("lexicon", self.lexicon), ("clusters", self.clusters), ("listed", self.listed)):
-            arrays |= archive.nest(name, {} if part is None else part.dump())
-        return {}, arrays
+        return {}, archive.nest_parts(lexicon=self.lexicon, clusters=self.clusters, listed=self.listed)
 
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: archive.Arrays) -> Self:

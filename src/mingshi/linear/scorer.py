@@ -68,7 +68,7 @@ class LinearScorer:
 
     def plus(self, earlier: Self) -> Self:
         """This model with an earlier one's weights added, whose tags must be among its own."""
-        tag_of = np.array([self.tagset.tags.index(tag) for tag in earlier.tagset.tags], np.uint32)
+        tag_of = np.array(self.tagset.indexes_of(earlier.tagset), np.uint32)
         states, ours, theirs = self.states.union(earlier.states)
         own, added, count = self.weights.states, earlier.weights.states, len(self.tagset)
         cells = np.concatenate(
@@ -123,12 +123,9 @@ class LinearScorer:
             "transitions": self.weights.transitions,
             "edge_values": self.weights.edges,
         }
-        for name, part in (
-            ("states", self.states.dump()),
-            ("edges", self.edges.dump()),
-            ("columns", column_arrays),
-        ):
-            arrays |= archive.nest(name, part)
+        arrays |= archive.nest_parts(states=self.states, edges=self.edges) | archive.nest(
+            "columns", column_arrays
+        )
         return _Config(self.tagset.tags, [t.line for t in self.templates], self.columns.kind, columns), arrays
 
     @classmethod

@@ -96,13 +96,7 @@ class WordColumns:
         return self.listed.show_cover(value) if self.listed else "none"
 
     def dump(self) -> tuple[dict[str, Any], archive.Arrays]:
-        arrays: archive.Arrays = {}
-        for name, part in (
-            ("lexicon", self.lexicon),
-            ("vocabulary", self.vocabulary),
-            ("listed", self.listed),
-        ):
-            arrays |= archive.nest(name, {} if part is None else part.dump())
+        arrays = archive.nest_parts(lexicon=self.lexicon, vocabulary=self.vocabulary, listed=self.listed)
         return {"pos_names": self.pos_names}, arrays
 
     @classmethod

@@ -69,9 +69,10 @@ class Finder:
         """The rules' matches in order, less those that are blocked or overlap a stronger or longer one."""
         if self._rules is None:
             return None
-        matches = self._rules.matches(documents)
+        folded = self.model.cutter.fold(documents)
+        matches = self._rules.matches(documents, folded)
         if self._blocked is not None:
-            listed = self._blocked.look_up(self.model.cutter.fold(documents).codes, *matches[:2].copy())
+            listed = self._blocked.look_up(folded.codes, *matches[:2].copy())
             matches = matches[:, (listed == 0) | (matches[3] == FORCED)]
         start, end, _, need = matches
         kept = np.flatnonzero(

@@ -45,7 +45,7 @@ class Rules:
         self, sources: Iterable[str | os.PathLike[str]], cutter: Cutter, model_labels: Sequence[str]
     ) -> None:
         """A source is a TOML file, a word list, or the name of a bundled set. Later ones override earlier."""
-        self._cutter, self._patterns = cutter, list[tuple[re.Pattern[str], _Rule]]()
+        self._patterns: list[tuple[re.Pattern[str], _Rule]] = []
         listed = WordList()
         for source in sources:
             listed.override_with(self._read(source))
@@ -92,9 +92,8 @@ class Rules:
                 )
         return listed
 
-    def matches(self, documents: Packed) -> Longs:
+    def matches(self, documents: Packed, folded: Packed) -> Longs:
         """Every match, as [(start, end, label, need), count]. They may overlap."""
-        folded = self._cutter.fold(documents)
         starts, lengths, words = self._words.matches(folded)
         need = np.where(self._words.counts[words - 1] > 1, FORCED, CUTS_A_WORD)
         found = np.array(

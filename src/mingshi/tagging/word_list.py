@@ -2,18 +2,15 @@
 
 import csv
 import io
-import os
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mingshi.corpus.source import read_text
+from mingshi.corpus.source import StrPath, read_text
 from mingshi.errors import DataError, quote, warn
 from mingshi.text.cutting import Cutter
 from mingshi.text.lexicon import MAX_WORD_LENGTH, Lexicon
 from mingshi.text.packed import pack
-
-StrPath = str | os.PathLike[str]
 
 _SEPARATORS = "\t,;，；|"
 _SAMPLE_LINES = 200

@@ -138,7 +138,7 @@ def _inherit_the_rest(network: Network, earlier: OnnxScorer, weights: Weights) -
     if before.shape[1] != network.encoder.width:
         size = before.shape[1] // earlier.inputs.reader.choice.directions
         raise SettingError(f"the model to start from has a hidden_size of {size}. {_SAME_RECIPE}")
-    tags = torch.tensor([network.tagset.tags.index(tag) for tag in earlier.tagset.tags])
+    tags = torch.tensor(network.tagset.indexes_of(earlier.tagset))
     head.linear.weight[tags], head.linear.bias[tags] = before, weights["head.linear.bias"]
     if head.transitions.requires_grad:
         with_edge = torch.cat([tags, torch.tensor([len(network.tagset)])])

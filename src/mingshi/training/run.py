@@ -11,19 +11,19 @@ import msgspec
 import numpy as np
 
 from mingshi.compute.threads import Team, thread_count
+from mingshi.corpus.source import StrPath
 from mingshi.document import Document, check_document, locate
 from mingshi.errors import DataError, SettingError, quote, warn
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger, load
 from mingshi.tagging.model import Card, Model
+from mingshi.tagging.word_list import WordList, read_word_list
 from mingshi.text.cutting import Cutter
 from mingshi.text.lexicon import Lexicon
 from mingshi.training.calibrating import calibrate, calibrate_on_twin
 from mingshi.training.examples import fit_cutter, make_examples
 from mingshi.training.job import Job, Progress
 from mingshi.training.settings import DEFAULT_RECIPE, load_settings
-
-StrPath = str | os.PathLike[str]
 
 
 def train(
@@ -140,8 +140,6 @@ def _warn_of_unlearnable(dev: list[Document], labels: list[str]) -> None:
 
 
 def _lexicon(source: StrPath | Mapping[str, str], cutter: Cutter) -> Lexicon:
-    from mingshi.tagging.word_list import WordList, read_word_list
-
     if isinstance(source, str | os.PathLike):
         return read_word_list(source).lexicon(cutter)
     labels = dict(source) if isinstance(source, Mapping) else dict.fromkeys(source, "")

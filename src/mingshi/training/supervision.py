@@ -57,7 +57,7 @@ def supervise(
 def prior_from(earlier: LinearScorer, rows: Rows, tagset: Tagset, factor: float) -> Prior:
     """`factor` times the earlier model's scores, in a tag set that holds its own."""
     scored, tags = earlier.score_rows(rows), len(tagset)
-    tag_of = [tagset.tags.index(tag) for tag in earlier.tagset.tags]
+    tag_of = tagset.indexes_of(earlier.tagset)
     scores, transitions = (
         np.zeros((len(scored.scores), tags), np.float32),
         np.zeros(tagset.legal.shape, np.float32),
