@@ -123,9 +123,7 @@ class Inputs:
 
     def dump(self) -> archive.Arrays:
         arrays = archive.nest("vocabulary", self.vocabularies) | {"word_counts": self.word_counts}
-        for name, words in (("dictionary", self.reader.dictionary), ("lexicon", self.reader.lexicon)):
-            arrays |= {} if words is None else archive.nest(name, words.dump())
-        return arrays
+        return arrays | archive.nest_parts(dictionary=self.reader.dictionary, lexicon=self.reader.lexicon)
 
     @classmethod
     def restore(cls, choice: Choice, arrays: archive.Arrays) -> Self:
