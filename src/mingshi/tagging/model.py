@@ -21,7 +21,19 @@ BUILT_IN = Path(__file__).parents[1] / "data" / "default.mingshi"
 _SCORERS = {
     "linear": ("mingshi.linear.scorer", "LinearScorer"),
     "onnx": ("mingshi.neural.scorer", "OnnxScorer"),
+    "corrected": ("mingshi.tagging.corrected", "CorrectedScorer"),
 }
+
+
+def restore_scorer(kind: str, config: msgspec.Raw, arrays: archive.Arrays) -> Scorer:
+    if kind not in _SCORERS:
+        raise ModelError(f"this mingshi does not know models of the kind {quote(kind)}. Upgrade it.")
+    module, name = _SCORERS[kind]
+    scorer_class: type[Scorer] = getattr(import_module(module), name)
+    try:
+        return scorer_class.restore(config, arrays)
+    except SettingError as error:
+        raise ValueError(error) from error
 
 
 class Card(msgspec.Struct, kw_only=True):
@@ -70,17 +82,7 @@ class Model:
     @classmethod
     def _restore(cls, raw: msgspec.Raw, arrays: archive.Arrays) -> Self:
         content = msgspec.json.decode(raw, type=_Content)
-        if content.kind not in _SCORERS:
-            raise ModelError(
-                f"this mingshi does not know models of the kind {quote(content.kind)}. Upgrade it."
-            )
-        module, name = _SCORERS[content.kind]
-        try:
-            scorer = getattr(import_module(module), name).restore(
-                content.scorer, archive.unnest("scorer", arrays)
-            )
-        except SettingError as error:
-            raise ValueError(error) from error
+        scorer = restore_scorer(content.kind, content.scorer, archive.unnest("scorer", arrays))
         return cls(content.card, content.cutter, scorer, content.blocked, content.calibration)
 
     def __reduce__(self) -> tuple[Any, ...]:

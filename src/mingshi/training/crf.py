@@ -17,12 +17,13 @@ from mingshi.linear.characters import CharacterColumns
 from mingshi.linear.columns import Columns, Rows
 from mingshi.linear.features import FeatureIndex
 from mingshi.linear.objective import Objective
-from mingshi.linear.problem import Problem, Weights
+from mingshi.linear.problem import Prior, Problem, Weights
 from mingshi.linear.rows import Features
 from mingshi.linear.scorer import LinearScorer, split_templates, wanted_columns
 from mingshi.linear.templates import Template, parse_templates
 from mingshi.linear.trainer import fit
 from mingshi.scorer import Scorer
+from mingshi.tagging.corrected import Base, CorrectedScorer, Trust
 from mingshi.text.clusters import simplifications
 from mingshi.text.folding import standard_folding
 from mingshi.text.lexicon import Lexicon
@@ -130,11 +131,12 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
             templates += parse_templates(_LISTED_TEMPLATES, names)
         wanted = wanted_columns(templates + (earlier.templates if earlier else []))
         table = self.table(job, wanted, earlier.columns if earlier else None, listed)
-        tagset = Tagset(
-            Tagset.for_spans(job.examples.labels, table.spans).tags + (earlier.tagset.tags if earlier else [])
-        )
+        inherited = job.earlier.tagset.tags if job.earlier else []
+        tagset = Tagset(Tagset.for_spans(job.examples.labels, table.spans).tags + inherited)
+        base = _base(job.earlier, tagset)
         with Team(job.threads) as team:
-            states, edges, problem = self._problem(job, table, templates, tagset, earlier)
+            prior = prior_from(earlier, base, job, table.rows, tagset, self.temperature)
+            states, edges, problem = self._problem(job, table, templates, tagset, prior)
             columns = table.columns
             if self.optimizer == "lbfgs":
                 stops: dict[str, Any] = {"iterations": self.iterations, "tolerance": self.tolerance}
@@ -143,19 +145,22 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
                 run = partial(
                     AdaGrad(problem, team, dropout=self.dropout, seed=job.seed).run, self.epochs, self.rate
                 )
-            del table, problem  # The optimiser has its own, smaller copy of the features.
+            del table, prior, problem  # The optimiser has its own, smaller copy of the features.
             weights, losses = run(progress=job.progress)
         scorer = LinearScorer(tagset, columns, states, edges, self._finished(weights)).pruned()
-        return (scorer.plus(earlier) if earlier else scorer), {"loss": losses}
+        scorer = scorer.plus(earlier) if earlier else scorer
+        return (CorrectedScorer(base, scorer) if base else scorer), {"loss": losses}
 
     def _earlier(self, job: Job) -> LinearScorer | None:
-        earlier = job.earlier
-        if earlier is None:
-            return None
-        if not isinstance(earlier, LinearScorer) or not isinstance(earlier.columns, self.column_kind):
+        """The linear part of the model to start from, which the new weights will join."""
+        earlier = job.earlier.correction if isinstance(job.earlier, CorrectedScorer) else job.earlier
+        reads = type(earlier.columns) if isinstance(earlier, LinearScorer) else CharacterColumns
+        if earlier and not issubclass(reads, self.column_kind):
             raise SettingError(
                 "this recipe cannot train on from that kind of model. Name the model's own recipe."
             )
+        if not isinstance(earlier, LinearScorer):
+            return None
         if job.lexicon and earlier.columns.listed:
             raise SettingError(
                 "the model to start from already has a word list, and keeps it. Leave out the lexicon."
@@ -163,7 +168,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
         return earlier
 
     def _problem(
-        self, job: Job, table: Table, templates: list[Template], tagset: Tagset, earlier: LinearScorer | None
+        self, job: Job, table: Table, templates: list[Template], tagset: Tagset, prior: Prior | None
     ) -> tuple[FeatureIndex, FeatureIndex, Problem]:
         rows, tags = table.rows, len(tagset)
         (states, state_ids), (edges, edge_ids) = (
@@ -195,7 +200,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
             legal=tagset.legal if constrained else None,
             choices=choices,
             costs=cost_table,
-            prior=prior_from(earlier, rows, tagset, self.temperature) if earlier else None,
+            prior=prior,
             min_count=max(self.min_count, 1 + (states.count > self.max_with_singletons)),
             all_tags_from=self.all_tags_from,
         )
@@ -214,3 +219,10 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
         return Weights(
             weights.states._replace(values=values), weights.transitions * scale, weights.edges * scale
         )
+
+
+def _base(earlier: Scorer | None, tagset: Tagset) -> Base | None:
+    """The part of the model to start from that is not linear, and so stays as it is."""
+    if isinstance(earlier, CorrectedScorer):
+        return Base(earlier.base.scorer, tagset, earlier.base.trust)
+    return None if earlier is None or isinstance(earlier, LinearScorer) else Base(earlier, tagset, Trust())

@@ -8,9 +8,15 @@ import numpy as np
 from mingshi.chain import Spans, Tagset
 from mingshi.chain.tagset import BEGIN, SINGLE
 from mingshi.compute.jit import Bools, Floats, Ints, Longs
+from mingshi.compute.threads import map_ahead, thread_count
 from mingshi.linear.columns import Rows
 from mingshi.linear.problem import Prior
 from mingshi.linear.scorer import LinearScorer
+from mingshi.tagging.corrected import Base
+from mingshi.text.packed import runs_of_about
+from mingshi.training.job import Job
+
+_CHARACTERS_AT_ONCE = 1 << 15
 
 
 class Costs(NamedTuple):
@@ -54,18 +60,27 @@ def supervise(
     return gold, choices, margins if any(costs) else None
 
 
-def prior_from(earlier: LinearScorer, rows: Rows, tagset: Tagset, factor: float) -> Prior:
-    """`factor` times the earlier model's scores, in a tag set that holds its own."""
-    scored, tags = earlier.score_rows(rows), len(tagset)
-    tag_of = tagset.indexes_of(earlier.tagset)
-    scores, transitions = (
-        np.zeros((len(scored.scores), tags), np.float32),
-        np.zeros(tagset.legal.shape, np.float32),
-    )
-    scores[:, tag_of] = factor * scored.scores[:, : len(tag_of)]
-    transitions[np.ix_([*tag_of, tags], [*tag_of, tags])] = factor * earlier.weights.transitions
-    extra = None
-    if scored.extra is not None:
-        extra = np.zeros((len(scores), tags, tags), np.float32)
-        extra[np.ix_(range(len(scores)), tag_of, tag_of)] = factor * scored.extra
-    return Prior(scores, transitions, extra)
+def prior_from(
+    linear: LinearScorer | None, base: Base | None, job: Job, rows: Rows, tagset: Tagset, factor: float
+) -> Prior | None:
+    """`factor` times the scores of the earlier model's two parts, in a tag set that holds its own."""
+    if linear is None and base is None:
+        return None
+    tags, extra = len(tagset), None
+    scores = np.zeros((rows.offsets[-1], tags), np.float32)
+    transitions = np.zeros(tagset.legal.shape, np.float32)
+    if linear is not None:
+        scored, tag_of = linear.score_rows(rows), tagset.indexes_of(linear.tagset)
+        scores[:, tag_of] = scored.scores[:, : len(tag_of)]
+        transitions[np.ix_([*tag_of, tags], [*tag_of, tags])] = linear.weights.transitions
+        if scored.extra is not None:
+            extra = np.zeros((len(scores), tags, tags), np.float32)
+            extra[np.ix_(range(len(scores)), tag_of, tag_of)] = factor * scored.extra
+    if base is not None:
+        batch = job.examples.batch
+        runs = runs_of_about(batch.offsets, getattr(base.scorer, "stride", None) or _CHARACTERS_AT_ONCE)
+        parts = map_ahead(base.scores, (batch.part(*run) for run in runs), thread_count(job.threads))
+        scores += np.concatenate(list(parts))
+        transitions += base.matrix
+    scores *= factor
+    return Prior(scores, factor * transitions, extra)
