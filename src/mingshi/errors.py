@@ -53,6 +53,20 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f'Did you mean "{nearest[0]}"?' if nearest else f"The choices are {', '.join(choices)}."
 
 
+class located:
+    """Put a place in front of the message of any DataError raised within. It is cheap enough for a record."""
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, DataError):
+            raise DataError(f"{self._place}: {error}") from error
+
+
 def describe(error: OSError, action: str, path: str | os.PathLike[str]) -> str:
     return f"{path}: cannot be {action}: {error.strerror or error}."
 

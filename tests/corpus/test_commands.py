@@ -18,6 +18,14 @@ def test_convert_shows_the_format_and_spares_its_input(cli, save, tmp_path):
     assert "also an input" in cli("convert", save("T1\tORG 0 1\t青\n", "train.ann"), "-o", path).err
 
 
+def test_convert_joins_its_inputs_as_does_appending_an_export(cli, save):
+    ours = '{"text": "😀青禾", "entities": [{"start": 1, "end": 3, "label": "ORG", "text": "青禾"}]}\n'
+    export = '{"text": "😀白鹭", "label": [[2, 4, "ORG"]]}\n'
+    for paths in ([save(ours, "a"), save(export, "b")], [save(ours + export)]):
+        records = map(json.loads, cli("convert", *paths).out.splitlines())
+        assert [record["entities"][0]["text"] for record in records] == ["青禾", "白鹭"]
+
+
 def test_a_malformed_file_gives_one_message_and_no_output(cli, save, tmp_path):
     outcome = cli("convert", save("青 B-ORG\n禾 I-ORG\n科 X-ORG\n"), "-o", tmp_path / "a.jsonl")
     assert (outcome.status, outcome.err.count("\n")) == (1, 1)

@@ -1,8 +1,10 @@
 import bz2
 import gzip
 import hashlib
+import json
 import lzma
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -15,7 +17,7 @@ import pytest
 
 import mingshi
 from mingshi import MingshiError, MingshiWarning
-from mingshi.corpus import decode_record, default_dev, encode_record, public, source, stream
+from mingshi.corpus import default_dev, public, raw_texts, source
 
 TEXT = "柳知远在北京的一家公司工作，他是中国人。"
 CONTENT = "".join(f"{c} {tag}\n" for c, tag in zip(TEXT, ["B-PER", "I-PER", "I-PER", *"O" * 17], strict=True))
@@ -36,7 +38,7 @@ def test_standard_input_under_the_c_locale():
         env={**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0"},
         check=True,
     )
-    assert decode_record(run.stdout).entities[0].text == "柳知远"
+    assert json.loads(run.stdout)["entities"][0]["text"] == "柳知远"
 
 
 def test_a_late_bad_byte_is_located(spans):
@@ -77,19 +79,77 @@ def test_folders_and_archives_are_read_in_order(spans, save, tmp_path):
             assert spans(tmp_path / path) == [("青", [(0, 1, "ORG")]), *EXPECTED]
 
 
-def test_a_stream_goes_on_past_a_bad_record(save):
-    path = save('{"id": 1, "text": "a", "url": "u"}\n{"text": null}\n\n{"id": 3, "text": "b"}\n')
-    errors = []
-    documents = list(stream(path, on_error=errors.append))
-    assert [(d.id, d.meta) for d in documents] == [(1, {"url": "u"}), (3, {})]
-    assert len(errors) == 1 and "line 2" in str(errors[0])
-    assert decode_record(encode_record(documents[0])) == documents[0]
-    with pytest.raises(MingshiError, match="line 2"):
-        list(stream(path))
+def texts(source, **options):
+    documents = list(raw_texts(source, **options))
+    assert not any(document.entities for document in documents)
+    return [document.text for document in documents]
 
 
-def test_plain_text_streams_line_for_line(save):
-    assert [d.text for d in stream(save("\n青禾\r\n\n" + TEXT * 9000))] == ["", "青禾", "", TEXT * 9000]
+def test_raw_records_keep_their_ids_and_a_bad_one_is_located(save):
+    first = '{"id": 1, "text": "a", "url": "u", "label": [[0, 1, "X"]]}\n'
+    documents = iter(raw_texts(save(first + '\n{"text": null}\n')))
+    assert next(documents) == mingshi.Document("a", id=1, meta={"url": "u"})
+    with pytest.raises(MingshiError, match="line 3"):
+        next(documents)
+
+
+def test_raw_text_is_read_line_for_line(save):
+    assert texts(save("\n青禾\r\n\n" + TEXT * 9000)) == ["", "青禾", "", TEXT * 9000]
+    lines = [TEXT, "维生素 B", TEXT]  # One line that ends like a tag does not make a column file.
+    assert texts(save("\n".join(lines))) == lines
+
+
+@pytest.mark.parametrize(
+    "content", ["青 B-ORG\n禾 I-ORG\n", "[@青禾#ORG*]", "青/n 禾/n", '[{"data": {"text": "青禾"}}]']
+)
+def test_a_labelled_corpus_gives_its_texts(save, content):
+    assert texts(save(content)) == ["青禾"]
+    assert texts(save(content), format="text") == content.splitlines()
+
+
+def test_a_raw_folder_is_read_in_order_and_a_table_is_refused(save):
+    save("二", "crawl/b.txt")
+    assert texts(save('{"text": "一"}', "crawl/a.jsonl").parent) == ["一", "二"]
+    with pytest.raises(MingshiError, match="is a table"):
+        texts(save("id,text\n1,青禾\n", "posts.csv"))
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    "names", [("train.txt", "dev.txt", "test.txt"), ("a/Training/1.bio", "a/val/1.bio", "a/测试集/1.bio")]
+)
+def test_a_split_corpus_stands_for_its_training_set(cli, save, tmp_path, names, packed):
+    for name, token in zip(names, "甲乙丙", strict=True):
+        save(f"{token} S-PER\n", f"data/{name}")
+    path = shutil.make_archive(tmp_path / "data", "zip", tmp_path / "data") if packed else tmp_path / "data"
+    for read in (mingshi.read, raw_texts):
+        with pytest.warns(MingshiWarning, match="split corpus.*:all"):
+            assert [d.text for d in read(path)] == ["甲"]
+        assert [[d.text for d in read(f"{path}:{part}")] for part in ("dev", "test")] == [["乙"], ["丙"]]
+    assert sorted(d.text for d in mingshi.read(f"{path}:all")) == sorted("甲乙丙")
+    assert cli("convert", path).out.count("\n") == 3
+    assert len(json.loads(cli("check", path, "--json").out)["files"]) == 3
+    assert cli("evaluate", path, "--predictions", save("丙 S-PER\n", "guess")).status == 0
+    model = tmp_path / "model"
+    assert cli("train", path, "--recipe", "hmm", "-o", model).status == 0
+    assert mingshi.load(model).model.card.documents == 1
+
+
+def test_a_part_that_is_missing_or_in_doubt_is_refused(save):
+    folder = save("甲 S-PER\n", "data/train.txt").parent
+    with pytest.raises(MingshiError, match="has no test part"):
+        mingshi.read(f"{folder}:test")
+    save("乙 S-PER\n", "data/test.txt")
+    save("乙 S-PER\n", "data/train-2.txt")
+    with pytest.raises(MingshiError, match=r"both train-2\.txt and train\.txt"):
+        mingshi.read(folder)
+
+
+def test_a_brat_collection_is_not_taken_for_a_split(save):
+    for stem in ("train crash", "nuclear test", "other"):
+        save("甲", f"all/{stem}.txt")
+        path = save("T1\tPER 0 1\t甲\n", f"all/{stem}.ann")
+    assert len(mingshi.read(path.parent)) == 3
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from mingshi.corpus.source import StrPath, display_name, read_text
 from mingshi.corpus.table import Column, parse_table
-from mingshi.corpus.tags import find_spans, parse_tag, spans_to_tags, style_of
+from mingshi.corpus.tags import find_spans, flatten, parse_tag, spans_to_tags, style_of
 from mingshi.document import Document, locate
 from mingshi.errors import DataError, quote, warn
-from mingshi.scores import Counts, Scores, Span, judged_spans, paired
+from mingshi.scores import Counts, Scores, judged_spans, paired
 
 _BOUNDARY = re.compile(r"^-X-(?:[ \t].*)?$", re.MULTILINE)  # conlleval's other way to end a sentence.
 
@@ -25,8 +25,8 @@ def per_tag(gold: Iterable[Document], predictions: Iterable[Document], scheme: s
     for index, (truth, guess) in enumerate(paired(gold, predictions)):
         sides = []
         for spans in judged_spans(truth, guess):
-            flat = _flat(spans)
-            overlaps += [locate(truth, index)] * (len(spans) - len(flat))
+            flat, overlapping = flatten(spans)
+            overlaps += [locate(truth, index)] * len(overlapping)
             sides.append(spans_to_tags(flat, len(truth.text), scheme))
         pairs.update(zip(*sides, strict=True))
     if overlaps:
@@ -42,15 +42,7 @@ def per_tag(gold: Iterable[Document], predictions: Iterable[Document], scheme: s
     return Scores.of(correct, predicted, expected)
 
 
-def _flat(spans: set[Span]) -> list[Span]:
-    flat: list[Span] = []
-    for span in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
-        if not flat or span[0] >= flat[-1][1]:
-            flat.append(span)
-    return flat
-
-
-def score_columns(gold: Column[str], predicted: Column[str], offsets: NDArray[np.int64]) -> Scores:
+def _score_columns(gold: Column[str], predicted: Column[str], offsets: NDArray[np.int64]) -> Scores:
     """Entity-level scores for two columns of tags, whose sentences start at `offsets`."""
     style = style_of(gold.values + predicted.values)
     wanted, found = (
@@ -105,4 +97,4 @@ def conlleval(path: StrPath, encoding: str | None = None) -> Conlleval:
     meanings = [str(parse_tag(tag, style)) for tag in gold.values + predicted.values]
     numbers = Column.of(meanings).ids
     accuracy = float(np.mean(numbers[gold.ids] == numbers[len(gold.values) + predicted.ids]))
-    return Conlleval(score_columns(gold, predicted, table.offsets), len(table), accuracy)
+    return Conlleval(_score_columns(gold, predicted, table.offsets), len(table), accuracy)

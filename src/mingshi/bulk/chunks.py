@@ -13,7 +13,7 @@ import numpy as np
 from mingshi.bulk.fields import REPLACED, Fields
 from mingshi.bulk.tally import Reject, Tally, legible
 from mingshi.bulk.transcode import is_utf8
-from mingshi.corpus import jsontext
+from mingshi.corpus.formats import jsontext
 from mingshi.errors import DataError, quote
 
 BAD_BYTE = "a byte here does not fit the file's encoding. Correct it, or name the encoding with --encoding."
@@ -149,8 +149,8 @@ class JsonLines(Chunk):
         try:
             record = raw_records.decode(line)
         except _MISREAD as error:
-            value = quote(str(jsontext.parse(line)))
-            raise DataError(f'{value} is not a record. Write {{"text": "…"}}.') from error
+            jsontext.as_record(jsontext.parse(line))  # It says best what is wrong.
+            raise DataError(f"this is not valid JSON ({error}).") from error
         replaced = "entities" in record and bytes(record["entities"]).startswith(b"[")
         if replaced:
             del record["entities"]

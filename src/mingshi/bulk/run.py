@@ -18,9 +18,10 @@ from mingshi.bulk.engines import Deliver, on_threads
 from mingshi.bulk.fields import Fields
 from mingshi.bulk.outputs import CsvOutput, Output
 from mingshi.bulk.sinks import Identity, Sink, to_file, to_stream
-from mingshi.bulk.sources import REJECTS_SUFFIX, Source, find_sources
+from mingshi.bulk.sources import Source, find_sources
 from mingshi.bulk.tally import Piece, Tally
 from mingshi.compute.threads import thread_count
+from mingshi.corpus.raw import REJECTS_SUFFIX
 from mingshi.corpus.source import COMPRESSED, StrPath, plain_name
 from mingshi.errors import SettingError, quote, suggest, warn
 from mingshi.files import refuse_overwrite

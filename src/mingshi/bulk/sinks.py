@@ -14,8 +14,8 @@ from typing import IO
 import msgspec
 
 from mingshi.bulk.outputs import Output
-from mingshi.bulk.sources import UNFINISHED_SUFFIX
 from mingshi.bulk.tally import Piece, Reject, Tally
+from mingshi.corpus.raw import UNFINISHED_SUFFIX
 from mingshi.errors import MingshiError, describe, warn
 from mingshi.files import replacing
 

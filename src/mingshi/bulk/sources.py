@@ -2,7 +2,7 @@
 
 import codecs
 import io
-import os
+import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,17 +13,13 @@ from tempfile import TemporaryDirectory
 from mingshi.bulk.chunks import Chunk, JsonLines, Refused, Texts
 from mingshi.bulk.csv_input import csv_chunks
 from mingshi.bulk.fields import Fields
+from mingshi.corpus.raw import SUFFIXES, TABLE_SUFFIXES, files_under, raw_format, suffix_of
 from mingshi.corpus.source import MAX_LINE, StrPath, display_name, encoding_of, plain_name, read_blocks
-from mingshi.corpus.streaming import raw_format
-from mingshi.errors import DataError, SettingError, describe, printable, quote, suggest, warn
+from mingshi.errors import DataError, SettingError, describe, printable, quote, suggest
 
 FORMATS = ("text", "jsonl", "csv", "parquet")
 MAX_LINE_BYTES = 4 * MAX_LINE
-REJECTS_SUFFIX, UNFINISHED_SUFFIX = ".rejects.jsonl", ".unfinished"
 
-# Between plain text and JSON Lines, the first line decides.
-_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet"}
-_IN_FOLDERS = (*_SUFFIXES, ".txt", ".jsonl", ".ndjson", ".json")
 _TOO_LONG = f"the line is over {MAX_LINE_BYTES >> 20} MiB long. Cut it into lines."
 
 # A byte that does not decode becomes one that is never UTF-8, so that only its own record is rejected.
@@ -112,43 +108,16 @@ def find_sources(paths: Iterable[StrPath], format: str | None, encoding: str | N
     files: list[StrPath] = []
     for path in paths:
         try:
-            if path != "-":
-                Path(path).stat()
-            files += _under(Path(path), format) if path != "-" and Path(path).is_dir() else [path]
+            is_folder = path != "-" and stat.S_ISDIR(Path(path).stat().st_mode)
         except OSError as error:
-            raise DataError(f"{describe(error, 'read', error.filename)} Check the path.") from error
+            raise DataError(f"{describe(error, 'read', path)} Check the path.") from error
+        files += (
+            files_under(Path(path), () if format else (*TABLE_SUFFIXES, *SUFFIXES)) if is_folder else [path]
+        )
     return [
-        Source(file, printable(display_name(file)), format or _SUFFIXES.get(_suffix(file)), encoding)
+        Source(file, printable(display_name(file)), format or TABLE_SUFFIXES.get(suffix_of(file)), encoding)
         for file in files
     ]
-
-
-def _suffix(path: StrPath) -> str:
-    return plain_name(path).suffix.lower()
-
-
-def _under(folder: Path, format: str | None) -> list[StrPath]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    def is_data(name: str) -> bool:  # Hidden files, Spark's markers and our own by-products are not.
-        return not name.startswith((".", "_")) and not name.endswith((REJECTS_SUFFIX, UNFINISHED_SUFFIX))
-
-    files: list[Path] = []
-    others: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        others += [Path(parent, name) for name in folders + names if not is_data(name)]
-        others += filter(
-            Path.is_symlink, (Path(parent, name) for name in folders)
-        )  # It may lead in a circle.
-        folders[:] = filter(is_data, folders)
-        for file in (Path(parent, name) for name in filter(is_data, names)):
-            (files if format or _suffix(file) in _IN_FOLDERS else others).append(file)
-    if not files:
-        raise DataError(f"{folder}: holds no file that ends in {', '.join(_IN_FOLDERS)}. Give --format.")
-    if others:
-        warn(f"files and folders that are not input, passed over: {len(others):,}. See {min(others)}.")
-    return [*sorted(files)]
 
 
 def _as_utf8(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[bytes]:

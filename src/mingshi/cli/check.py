@@ -1,6 +1,7 @@
 """`mingshi check`."""
 
 import json
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
@@ -35,19 +36,16 @@ def check(
     from mingshi.corpus.reading import Notes, Options
 
     notes = Notes()
-    settings = Options(format, encoding, offsets, column)
-    readings = {source: options.load_corpus(source, settings, notes) for source in dict.fromkeys(sources)}
+    settings = Options(format, encoding, offsets, column, "all")
+    readings = {source: options.load_corpus(source, settings, notes) for source in _apart(sources)}
     find_faults(list(readings.values()), notes)
     corpora = {source: reading.documents for source, reading in readings.items()}
     if as_json:
         findings = {
             kind: [{"place": p, "detail": d} for p, d in cases] for kind, cases in notes.cases.items()
         }
-        print(
-            json.dumps(
-                {"files": {name: _sizes(docs) for name, docs in corpora.items()}, "findings": findings}
-            )
-        )
+        sizes = {name: _sizes(documents) for name, documents in corpora.items()}
+        print(json.dumps({"files": sizes, "findings": findings}))
     else:
         print_sizes(corpora)
         _print_findings(notes.cases, None if show_all else _SHOWN)
@@ -55,10 +53,16 @@ def check(
         raise typer.Exit(1)
 
 
-def _sizes(documents: list[Document]) -> dict[str, Any]:
-    from mingshi.corpus.checks import label_counts
+def _apart(sources: list[str]) -> list[str]:
+    """Each source once, and a split one as its parts, so that leaks between them are found."""
+    from mingshi.corpus.parts import parts_of
 
-    lengths, labels = [len(document.text) for document in documents], label_counts(documents)
+    return list(dict.fromkeys(part for name in sources for part in parts_of(name).values() or [name]))
+
+
+def _sizes(documents: list[Document]) -> dict[str, Any]:
+    lengths = [len(document.text) for document in documents]
+    labels = Counter(entity.label for document in documents for entity in document.entities)
     sizes = {"documents": len(lengths), "characters": sum(lengths), "longest": max(lengths, default=0)}
     return {**sizes, "entities": labels.total(), "labels": labels}
 

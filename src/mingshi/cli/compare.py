@@ -45,21 +45,21 @@ def compare(
     """Compare recipes or saved models: F1, significance, speed and size."""
     from mingshi.analysis import compare as comparing
     from mingshi.analysis.comparison_report import comparison_page, comparison_table
-    from mingshi.corpus.loading import parts_of
+    from mingshi.corpus.parts import parts_of
     from mingshi.corpus.public import default_dev, terms
 
     settings, trains = parse_settings(assignments), any(map(comparing.is_recipe, entries))
     if parts := parts_of(source):
         source, dev = parts["train"], dev or parts.get("dev")
-        test = test or (None if folds else parts.get("test"))
+        test = test or (None if folds else parts.get("test", None if trains else dev))
     name, _, part = source.partition(":")
     if terms(source) and part in ("", "train") and not (test or folds):
         test = f"{name}:test"
     dev = dev or (default_dev(source) if trains else None)
     with reporting(report, source, test, dev, *entries) as write_report:
         corpus, test_set, dev_set = (
-            None if path is None else read_corpus(path, format, encoding, offsets, column)
-            for path in (source, test, dev)
+            None if path is None else read_corpus(path, format, encoding, offsets, column, part)
+            for path, part in ((source, "train" if trains or test else "test"), (test, "test"), (dev, "dev"))
         )
         results = comparing.compare(
             entries,

@@ -59,7 +59,7 @@ def evaluate(
     """Score a model or a file of predictions, and show where it fails."""
     from mingshi.analysis.evaluation import PRECISIONS, analyse
     from mingshi.analysis.tables import evaluation_tables
-    from mingshi.corpus.loading import parts_of
+    from mingshi.corpus.parts import parts_of
 
     if conlleval:
         if any([model, predictions, train, precision, per_tag, scheme, report, rules, min_score, column]):
@@ -72,10 +72,10 @@ def evaluate(
     if parts := parts_of(source):
         source, train = parts.get("test") or parts["dev"], train or parts["train"]
     with reporting(report, source, model, predictions, train, *(rules or ())) as write_report:
-        gold, history = read_corpus(source, format, encoding, offsets, column), None
-        seen = read_corpus(train, format, encoding, offsets, column) if train else None
+        gold, history = read_corpus(source, format, encoding, offsets, column, "test"), None
+        seen = read_corpus(train, format, encoding, offsets, column, "train") if train else None
         if predictions:
-            found = read_corpus(predictions)
+            found = read_corpus(predictions, part="test")
         else:
             from mingshi.tagging import load
 

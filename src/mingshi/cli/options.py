@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mingshi.corpus.reading import Notes, Options, Reading
 
 CORPUS_HELP = "A file, folder or archive, or a public corpus such as resume or resume:test."
+RAW_HELP = "Text with a document to a line, JSON Lines, a folder of those, or a labelled corpus."
 
 Format = Annotated[
     str | None,
@@ -20,6 +21,9 @@ Format = Annotated[
         help="The input's format, if its content misleads: jsonl, columns, pku, cluener, doccano, "
         "label-studio, brat, yedda or text.",
     ),
+]
+RawFormat = Annotated[
+    str | None, typer.Option("--format", metavar="NAME", help="text or jsonl, if the content misleads.")
 ]
 Encoding = Annotated[
     str | None,
@@ -69,12 +73,16 @@ def read_corpus(
     encoding: str | None = None,
     offsets: str | None = None,
     column: int | None = None,
+    part: str | None = None,
 ) -> list[Document]:
-    """Read a corpus, and say on standard error what it was taken for and what was repaired."""
+    """Read a corpus, and say on standard error what it was taken for and what was repaired.
+
+    `part` is the one to take if the corpus is split and its name does not say: train, dev, test or all.
+    """
     from mingshi.corpus.reading import Notes, Options
 
     notes = Notes()
-    documents = load_corpus(source, Options(format, encoding, offsets, column), notes).documents
+    documents = load_corpus(source, Options(format, encoding, offsets, column, part), notes).documents
     notes.warn()
     return documents
 

@@ -53,7 +53,7 @@ def split(
             remedy = "pass --force" if part in shares else "remove it"
             raise MingshiError(f"{path}: is there already. Choose another folder with -o, or {remedy}.")
     notes = Notes()
-    reading = options.load_corpus(source, Options(format, encoding, offsets, column), notes)
+    reading = options.load_corpus(source, Options(format, encoding, offsets, column, "all"), notes)
     written = {}
     for part, indices in zip(
         shares, split_indices(reading.documents, list(shares.values()), seed), strict=True

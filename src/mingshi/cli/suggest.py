@@ -10,7 +10,7 @@ import typer
 
 from mingshi.cli.console import note
 from mingshi.cli.models import ModelPath, Rules, Threads
-from mingshi.cli.options import Encoding, read_corpus
+from mingshi.cli.options import RAW_HELP, Encoding, RawFormat, read_corpus
 from mingshi.errors import DataError, warn
 from mingshi.files import refuse_overwrite, replacing
 
@@ -25,9 +25,7 @@ class Tool(StrEnum):
 
 @commands.command()
 def suggest(
-    sources: Annotated[
-        list[str], typer.Argument(metavar="RAW...", help="Plain text, one to a line, or JSON Lines.")
-    ],
+    sources: Annotated[list[str], typer.Argument(metavar="RAW...", help=RAW_HELP)],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write, or -.")],
     model: ModelPath = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, metavar="N", help="How many.")] = 100,
@@ -42,14 +40,12 @@ def suggest(
     ] = None,
     rules: Rules = None,
     threads: Threads = None,
-    format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The input's format, if it misleads: text or jsonl.")
-    ] = None,
+    format: RawFormat = None,
     encoding: Encoding = None,
 ) -> None:
     """Pick the sentences most worth labelling next, and write them pre-labelled."""
     from mingshi.analysis import suggest as suggesting
-    from mingshi.corpus import stream, write
+    from mingshi.corpus import raw_texts, write
     from mingshi.corpus.writing import choose_format
     from mingshi.tagging import load
 
@@ -58,8 +54,8 @@ def suggest(
     tool = to or (Tool.LABEL_STUDIO if output.suffix.lower() == ".json" else Tool.DOCCANO)
     choose_format(output, tool.value, None)  # Like `replacing`, it refuses a bad name before the work starts.
     with nullcontext("-") if str(output) == "-" else replacing(output) as scratch:
-        labelled = chain.from_iterable(map(read_corpus, exclude or ()))
-        raw = chain.from_iterable(stream(source, format=format, encoding=encoding) for source in sources)
+        labelled = chain.from_iterable(read_corpus(source, part="all") for source in exclude or ())
+        raw = chain.from_iterable(raw_texts(source, format=format, encoding=encoding) for source in sources)
         chosen = suggesting.suggest(tagger, raw, count, exclude=labelled)
         if not chosen:
             raise DataError(f"{', '.join(sources)}: is empty, or all of it is labelled already.")

@@ -24,10 +24,6 @@ def find_faults(readings: Sequence[Reading], notes: Notes) -> None:
     _check_missed(located, notes)
 
 
-def label_counts(documents: Sequence[Document]) -> Counter[str]:
-    return Counter(entity.label for document in documents for entity in document.entities)
-
-
 def _check_document(document: Document, place: str, notes: Notes) -> None:
     if not document.text.strip():
         notes.add("empty texts", place)

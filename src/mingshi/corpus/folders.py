@@ -1,14 +1,16 @@
 """Folders and archives, as named files that are read on demand. Nothing is ever extracted to disk."""
 
 import io
+import os
 import re
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 from mingshi.corpus import source
+from mingshi.corpus.source import StrPath
 from mingshi.errors import DataError
 
 Files = dict[str, Callable[[], Iterable[bytes]]]
@@ -23,15 +25,23 @@ def is_archive(head: bytes) -> bool:
     return head[:4] in (b"PK\x03\x04", b"PK\x05\x06") or head[257:262] == b"ustar"
 
 
+def is_archive_file(path: StrPath) -> bool:
+    """False of a pipe, which would be used up by looking."""
+    return os.path.isfile(path) and is_archive(next(source.read_blocks(path), b""))  # noqa: PTH113
+
+
+def names_in(folder: Path) -> Iterator[str]:
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return (name for name in names if not _FURNITURE.search(name))
+
+
 def in_folder(folder: Path) -> Files:
-    paths = (path for path in folder.rglob("*") if path.is_file())
-    found = (
-        (p.relative_to(folder).as_posix(), p.stat().st_size, partial(source.read_blocks, p)) for p in paths
-    )
-    return _listing(found, str(folder))
+    paths = ((name, folder / name) for name in names_in(folder))
+    return _listing(((n, p.stat().st_size, partial(source.read_blocks, p)) for n, p in paths), str(folder))
 
 
-def in_archive(data: bytes, name: str) -> Files:
+def in_archive(blocks: Iterable[bytes], name: str) -> Files:
+    data = b"".join(blocks)
     members: list[tuple[str, int, Callable[[], object]]]
     try:
         if data.startswith(b"PK"):

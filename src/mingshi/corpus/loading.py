@@ -1,15 +1,15 @@
 """Read a corpus from a file, folder or archive, or by its public name."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from mingshi.corpus import brat, doccano, folders, public, source
-from mingshi.corpus.formats import READABLE, UnknownFormat, format_named, read_labelled
-from mingshi.corpus.offsets import UNITS
+from mingshi.corpus import folders, parts, public, source
+from mingshi.corpus.formats import FORMATS, UnknownFormat, brat, doccano, format_named, read_labelled
+from mingshi.corpus.formats.offsets import UNITS
+from mingshi.corpus.parts import parts_of as parts_of
 from mingshi.corpus.reading import Notes, Options, Reading, note_lookalike_labels
 from mingshi.corpus.source import NotText, StrPath
 from mingshi.document import Document
@@ -17,7 +17,6 @@ from mingshi.errors import DataError, SettingError, quote, suggest
 from mingshi.files import refuse_overwrite
 
 _TEXT_SUFFIXES = {"ann", "txt", "json", "jsonl", "csv", "tsv", "conll", "bio", "bmes", "bioes", "iob2"}
-_PART = re.compile(r"(?i)(?<![a-z])(train|dev|valid|test)(?:ing|ation)?(?![a-z])")
 
 
 def read(
@@ -29,6 +28,9 @@ def read(
     column: int | None = None,
 ) -> list[Document]:
     """The documents of a labelled file, folder or archive, or of a public corpus such as "resume:test".
+
+    A folder or archive that is split into train, dev and test stands for its training set, as a public
+    corpus does. Add ":dev", ":test" or ":all" to its name for the rest.
 
     The format, tag scheme and encoding are recognised from the content. `offsets` ("code-points" or "utf-16")
     and `column` (of the tags, from 1) settle what a file leaves open. Each kind of repair gives one warning.
@@ -42,12 +44,15 @@ def read(
 def load(path: StrPath, options: Options, notes: Notes) -> Reading:
     """As `read`, but with each document's place, and with the repairs left in `notes`."""
     if options.format is not None:
-        options = replace(options, format=format_named(options.format, READABLE))
+        options = replace(options, format=format_named(options.format, FORMATS))
     if options.offsets not in (None, *UNITS):
         raise SettingError(
             f"{quote(str(options.offsets))} is not a unit. {suggest(str(options.offsets), UNITS)}"
         )
-    reading = _read_path(public.resolve(path), options, notes)
+    path, part = parts.named_part(public.resolve(path))
+    if part not in (None, parts.ALL):
+        parts.choose(part, parts_of(path), path)
+    reading = _read_path(path, replace(options, part=part or options.part), notes)
     note_lookalike_labels([reading], notes)
     return reading
 
@@ -61,13 +66,13 @@ def _read_path(path: StrPath, options: Options, notes: Notes) -> Reading:
     blocks = source.whole_blocks(path)
     head = next(blocks, b"")
     if folders.is_archive(head):
-        return _read_files(folders.in_archive(b"".join([head, *blocks]), name), name, options, notes)
+        return _read_files(folders.in_archive(chain([head], blocks), name), name, options, notes)
     return read_labelled(source.decode(chain([head], blocks), name, options.encoding), name, options, notes)
 
 
 def protect_input(output: StrPath, path: StrPath) -> None:
     """Refuse an output that would replace any file that `path` is read from."""
-    found = Path(public.resolve(path))
+    found = Path(parts.named_part(public.resolve(path))[0])
     inside = source.is_folder(found) and Path(output).resolve().is_relative_to(found.resolve())
     refuse_overwrite(output, found, output if inside else None, *_brat_pair(found, Options(format="brat")))
 
@@ -90,28 +95,13 @@ def _is_brat(annotations: str, options: Options) -> bool:
     return options.format == "brat" or not annotations.strip() or brat.looks_like(annotations)
 
 
-def parts_of(path: StrPath) -> dict[str, str]:
-    """The "train" file of a split folder, with its "dev" and "test" if it has them. Empty for all else."""
-    found: dict[str, list[Path]] = {}
-    for child in sorted(Path(path).iterdir()) if source.is_folder(path) and not public.terms(path) else ():
-        if len(names := _PART.findall(child.name)) == 1 and not child.name.startswith("."):
-            found.setdefault(names[0].lower().replace("valid", "dev"), []).append(child)
-    if "train" not in found or len(found) < 2:
-        return {}
-    if rivals := next((files for files in found.values() if len(files) > 1), None):
-        raise DataError(f"{path}: holds both {rivals[0].name} and {rivals[1].name}. Name the files to use.")
-    return {part: str(files[0]) for part, files in found.items()}
-
-
 def _read_files(files: folders.Files, name: str, options: Options, notes: Notes) -> Reading:
-    readings = list(_readings(files, name.rstrip("/") + "/", options, notes))
+    name = name.rstrip("/")
+    readings = list(_readings(parts.select(files, options.part, name, notes), f"{name}/", options, notes))
     if not readings:
         raise DataError(
             f"{name}: holds no file in a known format. Name one file, to see what is wrong with it."
         )
-    if len({part.lower() for file in files for part in _PART.findall(file)}) > 1:
-        detail = "name one file to keep the test set out of training"
-        notes.add("folders whose train, dev or test files were read as one corpus", name, detail)
     whole = Reading(", ".join(dict.fromkeys(reading.describe() for reading in readings)))
     for document, place in doccano.merge_annotators(readings, notes):
         whole.documents.append(document)

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from mingshi.document import Document, Entity, span_fault
 from mingshi.errors import DataError, quote, warn
 
-EDGE_SPACES = "entities with spaces at an edge, trimmed"
-ONLY_SPACES = "entities of nothing but spaces, left out"
-REPEATED = "repeated entities, merged"
 LOOKALIKES = "labels that differ only in letter case, width or a full stop, kept apart"
+
+_SAMPLES, _SAMPLE_SIZE = 8, 2000
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class Options:
     encoding: str | None = None
     offsets: str | None = None
     column: int | None = None
+    part: str | None = None  # Which to read, if it proves to be split into train, dev and test.
 
 
 class Notes:
@@ -70,13 +70,14 @@ def tidy(document: Document, place: str, notes: Notes) -> Document:
         whole = text[start:end]
         string = whole.strip()
         if len(string) < len(whole):
-            notes.add(EDGE_SPACES if string else ONLY_SPACES, place, quote(whole))
+            kind = "with spaces at an edge, trimmed" if string else "of nothing but spaces, left out"
+            notes.add(f"entities {kind}", place, quote(whole))
             if not string:
                 continue
             start += len(whole) - len(whole.lstrip())
             end = start + len(string)
         if (start, end, label) in kept:
-            notes.add(REPEATED, place, quote(string))
+            notes.add("repeated entities, merged", place, quote(string))
         else:
             kept[start, end, label] = Entity(start, end, label, string, entity.score)
     document.entities = [kept[span] for span in sorted(kept)]
@@ -97,3 +98,14 @@ def note_lookalike_labels(readings: Sequence[Reading], notes: Notes) -> None:
                 labels.remove(label)
                 if (first := firsts.setdefault(folded[label], label)) != label:
                     notes.add(LOOKALIKES, place, f"{quote(label)} and {quote(first)}")
+
+
+def sample_lines(text: str) -> list[str]:
+    """Lines from all through the text, since its top may hold no entity."""
+    if len(text) <= _SAMPLES * _SAMPLE_SIZE:
+        return text.split("\n")
+    lines = []
+    for start in range(0, len(text), len(text) // _SAMPLES + 1):
+        stretch = text[start : start + _SAMPLE_SIZE].split("\n")
+        lines += stretch[bool(start) : -1] or stretch
+    return lines

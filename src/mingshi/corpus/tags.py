@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mingshi.corpus.table import Column
 from mingshi.errors import DataError, SettingError, quote, suggest
+from mingshi.scores import Span
 
 Style = Literal["prefix", "suffix", "bare"]
 
@@ -85,7 +86,7 @@ def find_spans(tags: Column[str], offsets: NDArray[np.int64], style: Style | Non
     return Spans(rows[first], rows[last] + 1, Column(labels.values, label[first]), scheme, ill_formed)
 
 
-def tags_to_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
+def tags_to_spans(tags: Sequence[str]) -> list[Span]:
     """The (start, end, label) of each entity in one sentence's tags, read as `find_spans` reads them."""
     spans = find_spans(Column.of(tags), np.array([0, len(tags)]))
     return list(zip(spans.starts.tolist(), spans.ends.tolist(), spans.labels.tolist(), strict=True))
@@ -134,7 +135,16 @@ def scheme_named(name: str) -> str:
     return scheme
 
 
-def spans_to_tags(spans: Iterable[tuple[int, int, str]], length: int, scheme: str = "bio") -> list[str]:
+def flatten(spans: Iterable[Span]) -> tuple[list[Span], list[Span]]:
+    """The spans that tags can hold, in order, and those that overlap an earlier or longer one."""
+    flat: list[Span] = []
+    overlapping: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
+        (overlapping if flat and span[0] < flat[-1][1] else flat).append(span)
+    return flat, overlapping
+
+
+def spans_to_tags(spans: Iterable[Span], length: int, scheme: str = "bio") -> list[str]:
     """The tags of `length` tokens, from sorted spans that do not overlap."""
     scheme = scheme_named(scheme)
     first, middle, last, only = tuple(SCHEMES[scheme])

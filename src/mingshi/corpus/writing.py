@@ -9,41 +9,23 @@ from typing import Any
 
 from xopen import xopen
 
-from mingshi.corpus import brat, columns, doccano, labelstudio
-from mingshi.corpus.formats import format_named
-from mingshi.corpus.native import encode_json
+from mingshi.corpus.formats import FORMATS, Format, brat, format_named
 from mingshi.corpus.reading import Notes
 from mingshi.corpus.source import COMPRESSED, StrPath, is_folder, plain_name
 from mingshi.corpus.tags import SCHEMES, scheme_named
 from mingshi.document import Document, check_document, locate
-from mingshi.errors import DataError, MingshiError, SettingError, describe
+from mingshi.errors import DataError, MingshiError, SettingError, describe, located
 from mingshi.files import replacing
 
-WRITABLE = ("jsonl", "columns", "doccano", "label-studio", "brat", *SCHEMES)
-
-_BY_SUFFIX = {
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "json": "jsonl",
-    "iob2": "bio",
-    "iob": "bio",
-    "iobes": "bioes",
-}
-_BY_SUFFIX |= dict.fromkeys(("conll", "tsv", "txt"), "columns") | {scheme: scheme for scheme in SCHEMES}
-_CANNOT_HOLD = {
-    "jsonl": (),
-    "label-studio": ("unknown stretches",),
-    "doccano": ("unknown stretches", "scores"),
-    "brat": ("unknown stretches", "scores", "meta"),
-    "columns": ("unknown stretches", "scores", "meta", "ids"),
-}
+_BY_SUFFIX = {"iob2": "bio", "iob": "bio", "iobes": "bioes"} | {scheme: scheme for scheme in SCHEMES}
+_BY_SUFFIX |= dict.fromkeys(("conll", "tsv", "txt"), "columns")
+_HALF_A_PAIR = "holds half of a surrogate pair, which no file can store. Remove it."
 _HAS: dict[str, Callable[[Document], object]] = {
     "unknown stretches": lambda d: d.unknown,
     "scores": lambda d: any(e.score is not None for e in d.entities),
     "meta": lambda d: d.meta,
     "ids": lambda d: d.id is not None,
 }
-_TO_RECORD = {"jsonl": Document.to_dict, "doccano": doccano.to_record, "label-studio": labelstudio.to_record}
 
 
 def write(
@@ -57,14 +39,8 @@ def write(
     format, scheme = choose_format(path, format, scheme)
     listed = [check_document(document, index) for index, document in enumerate(documents)]
     notes = Notes()
-    save(
-        listed,
-        [locate(document, index) for index, document in enumerate(listed)],
-        path,
-        format,
-        scheme,
-        notes,
-    )
+    places = [locate(document, index) for index, document in enumerate(listed)]
+    save(listed, places, path, format, scheme, notes)
     notes.warn()
 
 
@@ -75,7 +51,8 @@ def choose_format(path: StrPath, format: str | None, scheme: str | None) -> tupl
             f"{path}: .{suffix} files cannot be written. Try .jsonl, .jsonl.gz, .tsv, or a folder for brat."
         )
     implied = _BY_SUFFIX.get(suffix, "jsonl")
-    format = format_named(format, WRITABLE) if format else "columns" if scheme else implied
+    writable = [*(name for name, known in FORMATS.items() if known.write), "brat", *SCHEMES]
+    format = format_named(format, writable) if format else "columns" if scheme else implied
     if format in SCHEMES:
         format, implied = "columns", format
     if scheme and format != "columns":
@@ -91,18 +68,14 @@ def save(
     scheme: str,
     notes: Notes,
 ) -> None:
-    for what in _CANNOT_HOLD[format]:
+    for what in FORMATS[format].cannot_hold:
         for document, place in zip(documents, places, strict=True):
             if _HAS[what](document):
                 notes.add(f"documents whose {what} the {format} format cannot hold, written without", place)
     if format == "brat":
         _save_folder(brat.files(documents, places, notes), path)
         return
-    blocks: Iterator[bytes]
-    if format == "columns":
-        blocks = (_encode(text, place) for text, place in columns.write(documents, places, scheme, notes))
-    else:
-        blocks = _json(documents, places, format)
+    blocks = _blocks(documents, places, FORMATS[format], scheme, notes)
     if path == "-":
         sys.stdout.buffer.write(b"".join(blocks))
         sys.stdout.buffer.flush()
@@ -114,25 +87,22 @@ def save(
             file.write(block)
 
 
-def _json(documents: Sequence[Document], places: Sequence[str], format: str) -> Iterator[bytes]:
-    is_array = format == "label-studio"
-    yield b"[\n" * is_array
-    for index, (document, place) in enumerate(zip(documents, places, strict=True), 1):
-        try:
-            record = encode_json(_TO_RECORD[format](document))
-        except DataError as error:
-            raise DataError(f"{place}: {error}") from error
-        yield record + (b",\n" if is_array and index < len(documents) else b"\n")
-    yield b"]\n" * is_array
-
-
-def _encode(text: str, place: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeError as error:
-        raise DataError(
-            f"{place}: holds half of a surrogate pair, which no file can store. Remove it."
-        ) from error
+def _blocks(
+    documents: Sequence[Document], places: Sequence[str], format: Format, scheme: str, notes: Notes
+) -> Iterator[bytes]:
+    assert format.write
+    (opening, between, closing), begun = format.frame, False
+    yield opening
+    for document, place in zip(documents, places, strict=True):
+        with located(place):
+            try:
+                block = format.write(document, place, scheme, notes)
+            except UnicodeError as error:
+                raise DataError(_HALF_A_PAIR) from error
+        if block:
+            yield between + block if begun else block
+            begun = True
+    yield closing if begun else closing.lstrip()
 
 
 def _save_folder(files: Iterable[tuple[str, str, str]], path: StrPath) -> None:
@@ -144,7 +114,10 @@ def _save_folder(files: Iterable[tuple[str, str, str]], path: StrPath) -> None:
         scratch.mkdir(parents=True)
         try:
             for name, text, place in files:
-                (scratch / name).write_bytes(_encode(text, place))
+                try:
+                    (scratch / name).write_bytes(text.encode())
+                except UnicodeError as error:
+                    raise DataError(f"{place}: {_HALF_A_PAIR}") from error
             if target.exists():
                 target.rmdir()
             scratch.rename(target)

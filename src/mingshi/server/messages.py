@@ -1,10 +1,10 @@
 """What requests and answers hold, and the OpenAPI description that is made from the same types."""
 
-import re
 from typing import Annotated, Any
 
 import msgspec
 
+from mingshi.corpus.formats.jsontext import half_a_pair
 from mingshi.errors import printable
 
 MAX_TEXTS = 10_000
@@ -93,7 +93,6 @@ _HINTS = {
     Many: f'Send {{"texts": ["…"]}} in UTF-8, with at most {MAX_TEXTS:,} texts.',
 }
 _DECODERS = {kind: msgspec.json.Decoder(kind) for kind in _HINTS}
-_HALF_A_PAIR = re.compile(rb"(?i)(?<!\\)(\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]..)")
 _ERRORS = {
     400: "The body is not JSON in UTF-8.",
     401: "The API key is missing or wrong.",
@@ -111,7 +110,7 @@ def parse(body: bytes, kind: type[Question]) -> Question:
         raise Refusal(422, f"{printable(str(error)[:200])}. {_HINTS[kind]}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         cause = str(error)[:200]
-        if half := _HALF_A_PAIR.search(body):
+        if half := half_a_pair(body):
             cause = f"half of a surrogate pair stands alone (byte {half.start(1)})"
         raise Refusal(400, f"The body cannot be read: {cause}. {_HINTS[kind]}") from None
 

@@ -12,6 +12,7 @@ MAX_DEPTH = 100
 
 _TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _BYTE = re.compile(r"\s*\(byte (\d+)\)")
+_HALF_A_PAIR = re.compile(rb"(?i)(?<!\\)(\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]..)")
 _WRAPPING = re.compile(r"^(?:```|#|//).*", re.MULTILINE)  # Comments and Markdown fences.
 _OPENING = re.compile(r'(?:\s*(?:```|#|//)[^\n]*\n)*[\s\ufeff]*(\{\s*["}]|\[\s*[\[{\]](?![@$]))')
 
@@ -28,16 +29,22 @@ def parse(text: str | bytes) -> Any:
         raise DataError(_TOO_DEEP) from error
     except (msgspec.MsgspecError, UnicodeError) as error:
         cause = _BYTE.sub("", str(error)).removeprefix("JSON is malformed: ")
-        if "surrogate" in cause or _has_lone_surrogate(text):
+        if "surrogate" in cause or half_a_pair(text):
             cause = "it holds half of a surrogate pair, such as \\ud83d alone"
         elif cause == "invalid character":
             cause += "; JSON has double quotes, and null in place of NaN or None"
         raise DataError(f"this is not valid JSON ({cause}). Correct the record or remove it.") from error
 
 
-def _has_lone_surrogate(text: str | bytes) -> bool:
-    text = text if isinstance(text, str) else text.decode("latin-1")
-    return re.search(r"(?i)\\ud[89ab]..(?!\\ud[c-f])", text) is not None
+def half_a_pair(text: str | bytes) -> re.Match[bytes] | None:
+    """Where JSON text escapes a lone surrogate."""
+    return _HALF_A_PAIR.search(text if isinstance(text, bytes) else text.encode(errors="replace"))
+
+
+def as_record(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise DataError(f'{quote(str(value))} is not a record. Write {{"text": "…"}}.')
+    return value
 
 
 def check_depth(value: object) -> None:
@@ -54,15 +61,9 @@ def check_depth(value: object) -> None:
     raise DataError(_TOO_DEEP)
 
 
-def records(text: str, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The (place, object) of each record of JSON Lines, a JSON array, or objects spread over lines."""
-    for place, record in _values(text if text.startswith("{") else _WRAPPING.sub("", text), name):
-        if not isinstance(record, dict):
-            raise DataError(f'{place}: {quote(str(record))} is not a record. Write {{"text": "…"}}.')
-        yield place, record
-
-
-def _values(text: str, name: str) -> Iterator[tuple[str, Any]]:
+def values(text: str, name: str) -> Iterator[tuple[str, Any]]:
+    """The (place, value) of each record of JSON Lines, a JSON array, or objects spread over lines."""
+    text = text if text.startswith("{") else _WRAPPING.sub("", text)
     if text.lstrip().startswith("["):
         for index, value in enumerate(_parse_at(text, name, 1), 1):
             yield f"{name}, record {index}", value

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from mingshi.corpus.native import fold_keys, take_document
+from mingshi.corpus.formats.native import fold_keys, take_document
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError, quote
 

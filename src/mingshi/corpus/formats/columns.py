@@ -1,17 +1,17 @@
 """Column files: one token and its tag on each line, and a blank line after each sentence."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mingshi.corpus.layout import HAN, Layout
-from mingshi.corpus.reading import Notes, Reading, tidy
-from mingshi.corpus.rows import Rows, read_rows
+from mingshi.corpus.formats.layout import HAN, find_layout
+from mingshi.corpus.formats.rows import Rows, read_rows
+from mingshi.corpus.reading import Notes, Options, Reading, sample_lines, tidy
 from mingshi.corpus.table import Column, TokenTable
-from mingshi.corpus.tags import Spans, find_spans, spans_to_tags
+from mingshi.corpus.tags import Spans, find_spans, flatten, spans_to_tags
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError, quote
 
@@ -22,7 +22,9 @@ _CLAUSE = re.compile("[\u4e00-\u9fff]{2}[，。！？；]")
 _LINE_BREAKING = re.compile("[\t\n\r]")
 
 
-def read(text: str, name: str, layout: Layout, notes: Notes) -> Reading:
+def read(text: str, name: str, options: Options, notes: Notes) -> Reading | None:
+    if not (layout := find_layout(sample_lines(text), options.column)):
+        return None
     rows = read_rows(text, name, layout, notes)
     table = rows.table
     _refuse_sentences_as_tokens(table, name, from_label_studio=" -X- _ " in text[:10_000])
@@ -147,29 +149,19 @@ def _documents(
     return list(map(Document, texts, [entities[first:last] for first, last in pairwise(cuts.tolist())]))
 
 
-def write(
-    documents: Sequence[Document], places: Sequence[str], scheme: str, notes: Notes
-) -> Iterator[tuple[str, str]]:
-    """Each document's lines, of a character, a tab and a tag, and its place."""
-    for document, place in zip(documents, places, strict=True):
-        if not document.text:
-            notes.add("empty texts, which columns cannot hold, left out", place)
-            continue
-        text, replaced = _LINE_BREAKING.subn(" ", document.text)
-        if replaced:
-            notes.add("texts whose tabs or line ends were written as spaces", place)
-        tags = spans_to_tags(_flat(document, place, notes), len(text), scheme)
-        yield "\n".join(map("\t".join, zip(text, tags, strict=True))) + "\n\n", place
-
-
-def _flat(document: Document, place: str, notes: Notes) -> Iterator[tuple[int, int, str]]:
-    reached = 0
-    for e in sorted(document.entities, key=lambda e: (e.start, -e.end)):
-        if _LINE_BREAKING.search(e.label):
-            raise DataError(f"{place}: the label {quote(e.label)} has a tab or line end in it. Rename it.")
-        if e.start < reached:
-            kind = "entities that overlap an earlier or longer one, which columns cannot hold, left out"
-            notes.add(kind, place, quote(document.text[e.start : e.end]))
-        else:
-            reached = e.end
-            yield e.start, e.end, e.label
+def write(document: Document, place: str, scheme: str, notes: Notes) -> bytes:
+    """Lines of a character, a tab and a tag."""
+    if not document.text:
+        notes.add("empty texts, which columns cannot hold, left out", place)
+        return b""
+    text, replaced = _LINE_BREAKING.subn(" ", document.text)
+    if replaced:
+        notes.add("texts whose tabs or line ends were written as spaces", place)
+    if broken := next((e.label for e in document.entities if _LINE_BREAKING.search(e.label)), None):
+        raise DataError(f"the label {quote(broken)} has a tab or line end in it. Rename it.")
+    spans, overlapping = flatten((e.start, e.end, e.label) for e in document.entities)
+    for start, end, _ in overlapping:
+        kind = "entities that overlap an earlier or longer one, which columns cannot hold, left out"
+        notes.add(kind, place, quote(document.text[start:end]))
+    rows = zip(text, spans_to_tags(spans, len(text), scheme), strict=True)
+    return "\n".join([*map("\t".join, rows), ""]).encode()

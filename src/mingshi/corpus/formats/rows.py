@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mingshi.corpus.layout import Layout
+from mingshi.corpus.formats.layout import Layout, find_layout
 from mingshi.corpus.reading import Notes
 from mingshi.corpus.table import Column, TokenTable, first_line, intern_lines
 from mingshi.corpus.tags import ROLES, parse_tag
@@ -139,3 +139,11 @@ def _read_comments(
             notes.add("comments inside a sentence, skipped", f"{name}, line {number}", quote(line))
         elif sentence < len(table.offsets) - 1 and (field := _FIELD.match(line)):
             (found.texts if field[1] == "text" else found.ids)[sentence] = field[2].rstrip(" \t")
+
+
+def mostly_rows(lines: list[str]) -> bool:
+    """Whether these lines are of a column file, and not raw text in which one happens to end like a tag."""
+    if not (layout := find_layout(lines)):
+        return False
+    rows = [_row(line, layout, {}) for line in lines if not line.startswith("#")]
+    return sum(map(bool, rows)) > rows.count(None)

@@ -2,18 +2,18 @@
 
 import re
 
-from mingshi.corpus.reading import Notes, Reading
+from mingshi.corpus.reading import Notes, Options, Reading
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError
 
 _MARK = re.compile(r"\[[@$]|#([^#\[\]*\n]+)\*\]")
 
 
-def looks_like(head: str) -> bool:
-    return ("[@" in head or "[$" in head) and any(mark[1] for mark in _MARK.finditer(head))
+def looks_like(text: str) -> bool:
+    return ("[@" in text or "[$" in text) and any(mark[1] for mark in _MARK.finditer(text))
 
 
-def read(text: str, name: str, notes: Notes) -> Reading:
+def read(text: str, name: str, options: Options, notes: Notes) -> Reading:
     reading = Reading("yedda")
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():

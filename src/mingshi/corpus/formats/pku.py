@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mingshi.corpus.reading import Notes, Reading
+from mingshi.corpus.reading import Notes, Options, Reading, sample_lines
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError, quote
 
@@ -17,12 +17,12 @@ _SURNAME = re.compile(
 )
 
 
-def looks_like(lines: Sequence[str]) -> bool:
-    words = [word for line in lines for word in line.split()]
+def looks_like(text: str) -> bool:
+    words = [word for line in sample_lines(text) for word in line.split()]
     return 2 * sum(len(word) < _MAX_WORD and bool(_WORD.fullmatch(word)) for word in words) > len(words)
 
 
-def read(text: str, name: str, notes: Notes) -> Reading:
+def read(text: str, name: str, options: Options, notes: Notes) -> Reading:
     reading = Reading("pku")
     for number, line in enumerate(text.split("\n"), 1):
         place = f"{name}, line {number}"

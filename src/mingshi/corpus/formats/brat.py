@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NoReturn
 
-from mingshi.corpus.offsets import from_utf16
-from mingshi.corpus.reading import Notes, Reading
+from mingshi.corpus.formats.offsets import from_utf16
+from mingshi.corpus.reading import Notes, Options, Reading
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError, quote
 
@@ -18,8 +19,12 @@ _Fragments = list[tuple[int, int]]
 _Span = tuple[str, str, _Fragments, str]  # Place, label, fragments and quoted string.
 
 
-def looks_like(head: str) -> bool:
-    return any(_SPAN.fullmatch(line.strip()) for line in head.split("\n", 20)[:20])
+def looks_like(text: str) -> bool:
+    return any(_SPAN.fullmatch(line.strip()) for line in text.split("\n", 20)[:20])
+
+
+def refuse_alone(text: str, name: str, options: Options, notes: Notes) -> NoReturn:
+    raise DataError(f"{name}: brat needs NAME.ann and NAME.txt side by side. Put both in one folder.")
 
 
 def read(annotations: str, text: str, name: str, stem: str, notes: Notes) -> Reading:

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from mingshi.corpus.native import take_document, to_entity
-from mingshi.corpus.offsets import UNIT_KEY, unit_matters
+from mingshi.corpus.formats.native import take_document, to_entity
+from mingshi.corpus.formats.offsets import UNIT_KEY, unit_matters
 from mingshi.corpus.reading import Notes
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError, quote

@@ -1,34 +1,45 @@
-"""Read a JSON file of any of the formats, telling them apart by their records."""
+"""Read and write the JSON formats, which are told apart by their records."""
 
+from collections.abc import Callable
 from typing import Any
 
-from mingshi.corpus import cluener, doccano, jsontext, labelstudio, native, offsets
+import msgspec
+
+from mingshi.corpus.formats import cluener, doccano, jsontext, labelstudio, native, offsets
 from mingshi.corpus.reading import Notes, Options, Reading
 from mingshi.document import Document
-from mingshi.errors import DataError
-
-FORMATS = ("jsonl", "cluener", "doccano", "label-studio")
+from mingshi.errors import DataError, located
 
 
 def read(text: str, name: str, options: Options, notes: Notes) -> Reading:
     places, records = [], []
-    for place, record in jsontext.records(text, name):
+    for place, value in jsontext.values(text, name):
+        with located(place):
+            records.append(native.fold_keys(jsontext.as_record(value)))
         places.append(place)
-        records.append(native.fold_keys(record))
     reading = Reading(options.format or _recognise(records))
     use_predictions = reading.format == "label-studio" and not any(map(labelstudio.is_annotated, records))
+    # doccano's records may have been appended to a native file, whose own always count code points.
+    in_doubt = reading.format in ("doccano", "label-studio") or options.offsets
+    doubtful = [index for index, record in enumerate(records) if in_doubt or doccano.is_record(record)]
     documents = []
     for place, record in zip(places, records, strict=True):
-        try:
+        with located(place):
             documents.append(_document(record, reading.format, place, notes, use_predictions))
-        except DataError as error:
-            raise DataError(f"{place}: {error}") from error
-    from_browser = reading.format in ("doccano", "label-studio")
-    in_utf16 = (from_browser or options.offsets) and offsets.settle(documents, places, options.offsets)
-    reading.dialect = ", ".join(["pre-labels"] * use_predictions + ["UTF-16 offsets"] * bool(in_utf16))
+    in_utf16 = offsets.settle(documents, doubtful, places, options.offsets)
+    reading.dialect = ", ".join(["pre-labels"] * use_predictions + ["UTF-16 offsets"] * in_utf16)
     for document, place in zip(documents, places, strict=True):
         reading.add(document, place, notes)
     return reading
+
+
+def write(to_record: Callable[[Document], object], document: Document, *_: object) -> bytes:
+    try:
+        return msgspec.json.encode(to_record(document))
+    except UnicodeError:
+        raise
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise DataError(f"it cannot be written as JSON ({error}). Use plain Python values.") from error
 
 
 def _recognise(records: list[dict[str, Any]]) -> str:

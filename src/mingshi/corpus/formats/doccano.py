@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mingshi.corpus.native import SPAN_KEYS
-from mingshi.corpus.offsets import UNIT_KEY, to_utf16, unit_matters
+from mingshi.corpus.formats.native import SPAN_KEYS
+from mingshi.corpus.formats.offsets import UNIT_KEY, to_utf16, unit_matters
 from mingshi.corpus.reading import Notes, Reading
 from mingshi.document import Document
 from mingshi.errors import quote

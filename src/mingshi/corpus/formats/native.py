@@ -5,8 +5,7 @@ from typing import Any
 
 import msgspec
 
-from mingshi.corpus import jsontext
-from mingshi.corpus.reading import Notes, tidy
+from mingshi.corpus.formats import jsontext
 from mingshi.document import Document, Entity
 from mingshi.errors import DataError, quote
 
@@ -14,41 +13,15 @@ SPAN_KEYS = ("entities", "label", "labels", "annotations", "spans")
 
 _KEYS = frozenset({"text", "data", "id", "meta", "unknown", *SPAN_KEYS})
 _SPAN_SHAPE = 'Write {"start": 0, "end": 3, "label": "PER"}.'
-_encode = msgspec.json.Encoder().encode
 
 
-def encode_record(document: Document) -> bytes:
-    """The document as one line of UTF-8 JSON, with its line end."""
-    return encode_json(document.to_dict()) + b"\n"
-
-
-def encode_json(value: object) -> bytes:
-    try:
-        return _encode(value)
-    except UnicodeError as error:
-        raise DataError("it holds half of a surrogate pair, which no file can store. Remove it.") from error
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise DataError(f"it cannot be written as JSON ({error}). Use plain Python values.") from error
-
-
-def decode_record(line: str | bytes, *, labelled: bool = True) -> Document:
-    """One line of JSON as a Document. Errors give no place: the caller knows it.
-
-    Keys with no meaning here are kept in `meta`. Without `labelled`, the record is raw input for a tagger,
-    and any "entities" and "unknown" in it are passed over.
-    """
-    record = jsontext.parse(line)
-    if not isinstance(record, dict):
-        raise DataError(f'{quote(str(record))} is not a record. Write {{"text": "…"}}.')
-    if not labelled:
-        record = fold_keys(record)
-        record.pop("entities", None)
-        record.pop("unknown", None)
-        return take_document(record, [])
-    notes = Notes()
-    document = tidy(from_record(record), "the record", notes)
-    notes.warn()
-    return document
+def raw_record(line: str) -> Document:
+    """One line of JSON as input for a tagger. Its labels are passed over, and its other keys go in `meta`."""
+    record = fold_keys(jsontext.as_record(jsontext.parse(line)))
+    for key in ("unknown", *SPAN_KEYS):
+        if key in record and (key == "entities" or _holds_spans(record[key])):
+            del record[key]
+    return take_document(record, [])
 
 
 def fold_keys(record: dict[str, Any]) -> dict[str, Any]:
@@ -130,11 +103,8 @@ def _resembles_spans(value: object) -> bool:
     first = value[0] if isinstance(value, list) else None
     if isinstance(first, dict):
         return any(key.lower().startswith(("start", "begin", "offset", "span")) for key in first)
-    return isinstance(first, list) and sorted(type(item).__name__ for item in first[:3]) == [
-        "int",
-        "int",
-        "str",
-    ]
+    kinds = sorted(type(item).__name__ for item in first[:3]) if isinstance(first, list) else []
+    return kinds == ["int", "int", "str"]
 
 
 def to_entity(span: Any) -> Entity:
@@ -163,4 +133,4 @@ def to_entity(span: Any) -> Entity:
 
 def _shown(value: object) -> str:
     jsontext.check_depth(value)
-    return quote(_encode(value).decode(), 80)[1:-1]
+    return quote(msgspec.json.encode(value).decode(), 80)[1:-1]

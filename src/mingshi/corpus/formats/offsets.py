@@ -40,13 +40,14 @@ def from_utf16(document: Document) -> Document | None:
     return replace(document, entities=entities)
 
 
-def settle(documents: list[Document], places: Sequence[str], unit: str | None) -> bool:
-    """Make every offset count code points, and say whether any had to be converted.
+def settle(documents: list[Document], doubtful: list[int], places: Sequence[str], unit: str | None) -> bool:
+    """Make the offsets of the `doubtful` documents count code points, and say whether any were converted.
 
     A record settles its own unit when only one fits its length and quoted strings. The others follow those.
     """
     choices = {}
-    for index, document in enumerate(documents):
+    for index in doubtful:
+        document = documents[index]
         stated = document.meta.pop(UNIT_KEY) if document.meta.get(UNIT_KEY) in UNITS else None
         if unit_matters(document):
             choices[index] = _fitting(document, unit or stated, places[index])
