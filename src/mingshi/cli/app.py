@@ -1,5 +1,7 @@
 """The `mingshi` command, and the one place where an error becomes a message."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -47,6 +49,9 @@ for module in iter_modules(cli.__path__):
 
 
 def main() -> None:
+    # Start-up makes many objects and little garbage, and at exit there is no point in looking for any.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
