@@ -10,7 +10,7 @@ from mingshi.scores import Scores, evaluate
 if TYPE_CHECKING:
     from mingshi.corpus import read, write
     from mingshi.tagging import Tagger, load
-    from mingshi.training import train
+    from mingshi.training import distill, train
 
 __all__ = [
     "Document",
@@ -19,6 +19,7 @@ __all__ = [
     "MingshiWarning",
     "Scores",
     "Tagger",
+    "distill",
     "evaluate",
     "load",
     "read",
@@ -27,7 +28,11 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `mingshi --help` does not wait for Numba.
-_HOMES = {"read": "corpus", "write": "corpus", "Tagger": "tagging", "load": "tagging", "train": "training"}
+_HOMES = {
+    **dict.fromkeys(("read", "write"), "corpus"),
+    **dict.fromkeys(("Tagger", "load"), "tagging"),
+    **dict.fromkeys(("train", "distill"), "training"),
+}
 
 
 def __getattr__(name: str) -> Any:

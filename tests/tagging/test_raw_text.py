@@ -12,7 +12,7 @@ from toys import CORPUS, doc, marked
 
 import mingshi
 from mingshi import Document, MingshiError
-from mingshi.tagging import tagger as tagger_module
+from mingshi.text import batching
 
 
 @pytest.fixture(scope="module", params=["hmm", "crf-basic", "crf"])
@@ -93,7 +93,7 @@ def test_input_is_read_lazily(tagger):
 
 
 def test_a_bad_input_is_located_after_the_good_ones(tagger, monkeypatch):
-    monkeypatch.setattr(tagger_module, "MAX_TEXT_LENGTH", 50)
+    monkeypatch.setattr(batching, "MAX_TEXT_LENGTH", 50)
     for bad, cause in ((None, "not a string"), ("长" * 51, "limit is 50")):
         results = []
         with pytest.raises(MingshiError, match=f"input 20001 .*{cause}"):

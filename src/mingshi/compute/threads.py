@@ -49,16 +49,30 @@ class Team:
 
 
 def map_ahead(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
-    """Lazy, ordered `map` that keeps a few jobs running ahead of its reader."""
+    """Lazy, ordered `map` that keeps a few jobs running ahead of its reader.
+
+    If `jobs` itself fails, the results of those before come first.
+    """
     jobs = iter(jobs)
     yield from map(work, jobs if threads == 1 else islice(jobs, 1))  # A short job starts no thread.
     if (second := next(jobs, None)) is None:
         return
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for job in chain([second], jobs):
-            running.append(pool.submit(work, job))
+        for future in _submitted(pool, work, chain([second], jobs)):
+            running.append(future)
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def _submitted(
+    pool: ThreadPoolExecutor, work: Callable[[Job], Result], jobs: Iterable[Job]
+) -> Iterator[Future[Result]]:
+    try:
+        yield from (pool.submit(work, job) for job in jobs)
+    except Exception as error:
+        failure: Future[Result] = Future()
+        failure.set_exception(error)
+        yield failure

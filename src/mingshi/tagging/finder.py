@@ -11,7 +11,7 @@ from mingshi.compute.simd import padded
 from mingshi.compute.threads import map_ahead
 from mingshi.tagging.decoding import CUTS_A_WORD, FORCED, Decoding
 from mingshi.tagging.model import Model
-from mingshi.text.cutting import Pieces, stitch
+from mingshi.text.cutting import Pieces
 from mingshi.text.lexicon import Lexicon
 from mingshi.text.packed import Packed, pack, runs_of_about
 from mingshi.text.spans import first_come
@@ -47,7 +47,9 @@ class Finder:
         if blocked:
             words = map(str.strip, model.cutter.fold(pack(blocked)).strings())
             self._blocked = Lexicon.from_kinds({word: "" for word in words if word})
-        self._at_once = int(np.clip(_CELLS_AT_ONCE // padded(len(model.scorer.tagset)), *_CHARACTERS_AT_ONCE))
+        self.stride: int | None = getattr(model.scorer, "stride", None)
+        usual = np.clip(_CELLS_AT_ONCE // padded(len(model.scorer.tagset)), *_CHARACTERS_AT_ONCE)
+        self._at_once = self.stride or int(usual)
 
     def find(self, documents: Packed, with_scores: bool, threads: int) -> Found:
         matches = self._matches(documents)
@@ -56,14 +58,14 @@ class Finder:
         runs = list(runs_of_about(pieces.batch.offsets, self._at_once))
         threads = threads if len(runs) > 4 else 1  # A usual batch is already one of several at work.
         parts = list(map_ahead(lambda run: self._decode(pieces, *run, matches, with_scores), runs, threads))
-        spans = np.concatenate([np.empty((3, 0), np.int64), *(part[0] for part in parts)], axis=1)
-        scores = np.concatenate([np.empty(0), *(part[1] for part in parts)])
-        spans = np.ascontiguousarray(spans)
-        count = stitch(pieces.batch.offsets, pieces.origins, pieces.shares, spans, scores)
-        offsets = spans[0, :count].searchsorted(documents.offsets)
-        starts, ends = spans[:2, :count] - documents.offsets[:-1].repeat(offsets[1:] - offsets[:-1])
-        calibrated = self.model.calibration.apply(scores[:count]) if with_scores else None
-        return Found(offsets, starts, ends, spans[2, :count], calibrated)
+        spans, scores = pieces.stitched(
+            np.concatenate([np.empty((3, 0), np.int64), *(part[0] for part in parts)], axis=1),
+            np.concatenate([np.empty(0), *(part[1] for part in parts)]),
+        )
+        offsets = spans[0].searchsorted(documents.offsets)
+        starts, ends = spans[:2] - documents.offsets[:-1].repeat(offsets[1:] - offsets[:-1])
+        calibrated = self.model.calibration.apply(scores) if with_scores else None
+        return Found(offsets, starts, ends, spans[2], calibrated)
 
     def _matches(self, documents: Packed) -> Longs | None:
         """The rules' matches in order, less those that are blocked or overlap a stronger or longer one."""

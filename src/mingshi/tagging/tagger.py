@@ -2,35 +2,28 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain, islice, pairwise, repeat
-from typing import Any
+from functools import partial
+from itertools import chain, islice, pairwise, repeat, starmap
+from typing import Any, cast
 
 import numpy as np
 
 from mingshi.compute.jit import Ids, Longs, kernel
 from mingshi.compute.threads import map_ahead, thread_count
 from mingshi.document import Document, Entity
-from mingshi.errors import DataError, SettingError, quote
+from mingshi.errors import DataError, SettingError
 from mingshi.files import replacing
 from mingshi.linear.crfpp.model import is_crfpp_model
 from mingshi.tagging.finder import Finder, Found
 from mingshi.tagging.model import BUILT_IN, Model
+from mingshi.text.batching import batches
 from mingshi.text.packed import Packed, pack, to_string
 
-MAX_TEXT_LENGTH = 100_000_000
 _BATCH_CHARACTERS = 48_000
-_CHARACTERS_PER_DOCUMENT = 8  # What a document costs besides its text, so that empty ones fill a batch too.
 _NO_SOURCE = Document("")
 
 RuleSources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-
-@dataclass
-class _Batch:
-    texts: list[str] = field(default_factory=list)
-    sources: dict[int, Document] = field(default_factory=dict)  # The inputs that were Documents.
-    failure: Exception | None = None
+_Batch = list[str | Document]
 
 
 class Tagger:
@@ -55,7 +48,8 @@ class Tagger:
 
     def __call__(self, text: str | Document, *, scores: bool = False) -> Document:
         """Tag one text. For many, `pipe` is far faster."""
-        return next(self.pipe([text], scores=scores))
+        (batch,) = batches([text], 0)
+        return next(self._documents(*self._find_in(scores, batch)))
 
     def pipe(self, texts: Iterable[str | Document], *, scores: bool = False) -> Iterator[Document]:
         """Tag texts lazily and in order. A Document's id and meta are kept, and its entities replaced."""
@@ -64,12 +58,9 @@ class Tagger:
                 "pipe takes many texts, but was given one. Call tagger(text), or put it in a list."
             )
 
-        def find(batch: _Batch) -> tuple[_Batch, Packed, Found]:
-            packed = pack(batch.texts)
-            return batch, packed, self.find(packed, scores=scores)
-
-        results = map_ahead(find, _batches(texts), thread_count(self.threads))
-        return chain.from_iterable(self._documents(*result) for result in results)
+        jobs = batches(texts, self._finder.stride or _BATCH_CHARACTERS)
+        results = map_ahead(partial(self._find_in, scores), jobs, thread_count(self.threads))
+        return chain.from_iterable(starmap(self._documents, results))
 
     def find(self, documents: Packed, *, scores: bool = False) -> Found:
         """`pipe` for callers that hold arrays: it makes no Python object for a text or an entity."""
@@ -83,20 +74,27 @@ class Tagger:
         with replacing(path) as scratch:
             scratch.write_bytes(self.model.to_bytes())
 
-    def _documents(self, batch: _Batch, packed: Packed, found: Found) -> Iterator[Document]:
+    def _find_in(self, scores: bool, batch: _Batch) -> tuple[_Batch, list[str], Packed, Found]:
+        plain = all(map(isinstance, batch, repeat(str)))
+        texts = cast(list[str], batch) if plain else [x if isinstance(x, str) else x.text for x in batch]
+        packed = pack(texts)
+        return batch, texts, packed, self.find(packed, scores=scores)
+
+    def _documents(self, batch: _Batch, texts: list[str], packed: Packed, found: Found) -> Iterator[Document]:
         """Made one by one in C, so that a reader who drops them never wakes the garbage collector."""
-        if batch.failure is not None:
-            raise batch.failure
         labels = self._label_objects[found.labels].tolist()
         scores: Iterable[Any] = repeat(None) if found.scores is None else found.scores.tolist()
-        entities = map(
-            Entity, found.starts.tolist(), found.ends.tolist(), labels, _quotes(packed, found), scores
-        )
+        starts, ends = found.starts.tolist(), found.ends.tolist()
+        if len(texts) == 1:
+            quotes = [texts[0][start:end] for start, end in zip(starts, ends, strict=True)]
+        else:
+            quotes = _quotes(packed, found)
+        entities = map(Entity, starts, ends, labels, quotes, scores)
         lists = map(list, map(islice, repeat(entities), (found.offsets[1:] - found.offsets[:-1]).tolist()))
-        if not batch.sources:
-            return map(Document, batch.texts, lists)
-        sources = [batch.sources.get(index, _NO_SOURCE) for index in range(len(batch.texts))]
-        return map(Document, batch.texts, lists, (s.id for s in sources), (s.meta.copy() for s in sources))
+        if texts is batch:
+            return map(Document, texts, lists)
+        sources = [_NO_SOURCE if isinstance(given, str) else given for given in batch]
+        return map(Document, texts, lists, (s.id for s in sources), (s.meta.copy() for s in sources))
 
 
 def _quotes(documents: Packed, found: Found) -> list[str]:
@@ -124,39 +122,6 @@ def _join_entities(
         joined[size] = 0
         size += 1
     return size
-
-
-def _batches(inputs: Iterable[str | Document]) -> Iterator[_Batch]:
-    """A failure travels as a batch of its own, so that every text before it still gets its result."""
-    batch, room, done, failure = _Batch(), _BATCH_CHARACTERS, 0, None
-    try:
-        for text in inputs:
-            if not isinstance(text, str) or len(text) > MAX_TEXT_LENGTH:
-                source = _checked(text, done + len(batch.texts))
-                batch.sources[len(batch.texts)] = source
-                text = source.text
-            batch.texts.append(text)
-            room -= len(text) + _CHARACTERS_PER_DOCUMENT
-            if room < 0:
-                yield batch
-                batch, room, done = _Batch(), _BATCH_CHARACTERS, done + len(batch.texts)
-    except Exception as error:
-        failure = error
-    if batch.texts:
-        yield batch
-    if failure is not None:
-        yield _Batch(failure=failure)
-
-
-def _checked(given: Any, index: int) -> Document:
-    text = given.text if isinstance(given, Document) else given
-    if not isinstance(text, str):
-        raise DataError(f"input {index + 1} is not a string or a Document with one: {quote(repr(given))}.")
-    if len(text) > MAX_TEXT_LENGTH:
-        raise DataError(
-            f"input {index + 1} has {len(text):,} characters, and the limit is {MAX_TEXT_LENGTH:,}. Split it."
-        )
-    return given  # type: ignore[no-any-return]
 
 
 def load(

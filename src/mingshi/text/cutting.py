@@ -39,6 +39,14 @@ class Pieces(NamedTuple):
         )
         return placed
 
+    def stitched(self, spans: Longs, scores: Doubles) -> tuple[Longs, Doubles]:
+        """Sorted spans of the pieces, with their scores if there are any, as spans of the documents."""
+        spans = np.ascontiguousarray(spans)
+        if self.shares is self.batch.offsets:  # No sentence was cut into windows.
+            return spans, scores
+        count = _stitch(self.batch.offsets, self.origins, self.shares, spans, scores)
+        return spans[:, :count], scores[:count]
+
 
 class Cutter(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     """How a model wants its text. It is stored in the model, so that upgrades cannot change its answers."""
@@ -122,7 +130,7 @@ def _copy_windows(codes: Ids, origins: Longs, offsets: Longs, windows: Ids) -> N
 
 
 @kernel
-def stitch(offsets: Longs, origins: Longs, shares: Longs, spans: Longs, scores: Doubles) -> int:
+def _stitch(offsets: Longs, origins: Longs, shares: Longs, spans: Longs, scores: Doubles) -> int:
     """Move sorted spans [(start, end, label), count] from pieces to documents, in place. Count those left.
 
     Of the copies that overlapping windows find, one stays. A span that runs into its window's edge is

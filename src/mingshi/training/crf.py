@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from mingshi.chain import Spans, Tagset
 from mingshi.compute.jit import Bools, Floats
@@ -34,6 +34,13 @@ Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Positive = Annotated[float, Meta(gt=0, le=10)]
 Count = Annotated[int, Meta(ge=1)]
 
+_IDLE_SETTINGS = {"lbfgs": ("epochs", "rate", "dropout"), "adagrad": ("c1", "c2", "iterations", "tolerance")}
+_WRONG_OPTIMIZER = {
+    "lbfgs": "epochs, rate and dropout need optimizer=adagrad. "
+    "L-BFGS takes c1, c2, iterations and tolerance.",
+    "adagrad": "c1, c2, iterations and tolerance need optimizer=lbfgs and dropout=0. "
+    "AdaGrad takes epochs, rate and dropout.",
+}
 _LISTED_TEMPLATES = """
 Ulisted:%x[0,listed]
 Ulisted-before:%x[-1,listed]/%x[0,listed]
@@ -80,18 +87,9 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0
 
     def __post_init__(self) -> None:
-        if self.optimizer == "adagrad" and (
-            self.c1 or self.c2 or (self.iterations, self.tolerance) != (100, 1e-5)
-        ):
-            raise SettingError(
-                "c1, c2, iterations and tolerance need optimizer=lbfgs and dropout=0. "
-                "AdaGrad takes epochs, rate and dropout."
-            )
-        if self.optimizer == "lbfgs" and (self.dropout or (self.epochs, self.rate) != (20, 0.07)):
-            raise SettingError(
-                "epochs, rate and dropout need optimizer=adagrad. L-BFGS takes c1, c2, "
-                "iterations and tolerance."
-            )
+        idle = _IDLE_SETTINGS[self.optimizer]
+        if any(getattr(self, f.name) != f.default for f in structs.fields(CrfSettings) if f.name in idle):
+            raise SettingError(_WRONG_OPTIMIZER[self.optimizer])
         if not any(split_templates(self.templates())):
             raise SettingError("the template reads nothing. Add a line such as U00:%x[0,0].")
 
@@ -108,12 +106,8 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
         return parse_templates(read_text(Path(self.template)), self.column_kind.names, self.template)
 
     def summary(self) -> dict[str, Any]:
-        others = (
-            ("epochs", "rate", "dropout")
-            if self.optimizer == "lbfgs"
-            else ("c1", "c2", "iterations", "tolerance")
-        )
-        summary = {key: value for key, value in super().summary().items() if key not in others}
+        idle = _IDLE_SETTINGS[self.optimizer]
+        summary = {key: value for key, value in super().summary().items() if key not in idle}
         return summary | {"template": "".join(f"{template.line}\n" for template in self.templates())}
 
     def table(self, job: Job, wanted: set[int], earlier: Columns | None, listed: Lexicon | None) -> Table:
