@@ -11,7 +11,7 @@ from statistics import mean
 from typing import Any
 
 import mingshi
-from mingshi.cli.train import parse_settings
+from mingshi.cli.training import parse_settings
 from mingshi.corpus import default_dev
 
 RECIPES = ["lstm", "bilstm", "bilstm-crf", "bilstm-seg", "lattice", "softlexicon"]

@@ -9,7 +9,7 @@ from mingshi import Document, Entity, MingshiError, MingshiWarning
 from mingshi.analysis.confidence import confidence
 from mingshi.analysis.evaluation import analyse
 from mingshi.analysis.mistakes import confusion, find_mistakes
-from mingshi.analysis.tables import evaluation_tables
+from mingshi.analysis.report.tables import evaluation_tables
 from mingshi.analysis.tag_scores import per_tag
 
 TEXT = "青禾科技聘任柳知远为总监"

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from mingshi import Document, Entity
 from mingshi.analysis.evaluation import analyse
-from mingshi.analysis.plots import Axis
 from mingshi.analysis.report import evaluation_page
+from mingshi.analysis.report.plots import Axis
 
 MARKUP = '</script><!--<img src=x onerror="document.title=1">&amp;{{7*7}}'
 

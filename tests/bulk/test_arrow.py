@@ -73,7 +73,7 @@ def test_a_batch_without_text_is_refused(batch, message):
 
 
 def test_parquet_keeps_every_type_across_many_row_groups(tag, monkeypatch):
-    monkeypatch.setattr("mingshi.bulk.parquet_output.ParquetOutput._chunk_size", 300)
+    monkeypatch.setattr("mingshi.bulk.outputs.parquet.ParquetOutput._chunk_size", 300)
     moment = datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC)
     columns = {"id": range(100), "text": TEXTS, "at": [moment] * 100, "price": [Decimal("1.50")] * 100}
     columns |= {"nested": [{"a": [n]} for n in range(100)], **{f"c{n}": [n > 5] * 100 for n in range(15)}}

@@ -42,7 +42,7 @@ def test_files_as_people_save_them(tagged, content):
 def test_titles_and_short_rows_are_counted_and_repeated_names_kept(tagged):
     records, outcome = tagged("in.csv", "A title\ntext,a,a,\nx,1,2,3\ny\n")
     assert records[0] == {"text": "x", "a": "1", "a_3": "2", "column_4": "3", "entities": []}
-    assert "passed over: 1." in outcome.err and "empty ones: 1. The first is at in.csv, line 4" in outcome.err
+    assert "skipped: 1." in outcome.err and "empty ones: 1. The first is at in.csv, line 4" in outcome.err
 
 
 def test_a_bad_row_costs_only_itself(tagged):

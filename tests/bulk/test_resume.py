@@ -58,7 +58,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_bytes(large, suffix, 
         pq.write_table(
             pytest.importorskip("pyarrow").Table.from_pylist(list(rows)), source := "large.parquet"
         )
-        monkeypatch.setattr("mingshi.bulk.parquet_output.ParquetOutput._chunk_size", 1 << 18)
+        monkeypatch.setattr("mingshi.bulk.outputs.parquet.ParquetOutput._chunk_size", 1 << 18)
     tagger, name, generator = awkward.trained(), f"out.{suffix}", random.Random(0)
     counts = tag_files(source, f"calm.{suffix}", tagger)
     started = time.perf_counter()

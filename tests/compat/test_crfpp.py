@@ -1,6 +1,9 @@
 import io
 import re
+import subprocess
 import sys
+import threading
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -100,6 +103,22 @@ def test_each_algorithm_fits_bytes_in_any_encoding(
     assert (tmp_path / "out").read_bytes().splitlines() == [
         row and row + b"\t" + row.split()[-1] for row in rows.splitlines()
     ]
+
+
+def test_a_pipe_is_answered_sentence_by_sentence(learn, tmp_path):
+    learn("-c10")
+    command = [sys.executable, "-m", "mingshi", "crf-test", "-m", tmp_path / "model"]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, encoding="utf-8") as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
+        for text in ("天气晴。", "他看了两遍。"):
+            print(*text, "", sep="\n", file=process.stdin, flush=True)
+            assert [process.stdout.readline() for _ in range(len(text) + 1)] == [
+                *(f"{c}\tO\n" for c in text),
+                "\n",
+            ]
+        watchdog.cancel()
+        assert "line 14: has 2 columns" in process.communicate("天\n气 O\n")[1]
 
 
 def test_l1_is_sparse_and_the_cap_on_evaluations_holds(learn, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import mingshi
 from mingshi import MingshiError, MingshiWarning
 from mingshi.corpus import tags_to_spans
-from mingshi.corpus.table import TokenTable, parse_table
+from mingshi.corpus.table import parse_table
 
 ROWS = [("柳", "S-PER"), (",", "O"), ('"', "O"), (), ("青", "B-ORG"), ("禾", "E-ORG"), ("#", "O")]
 CLEAN = "".join(" ".join(row) + "\n" for row in ROWS)
@@ -53,7 +53,7 @@ def test_every_layout_reads_alike(spans, content):
 
 @pytest.mark.parametrize("top", ["word tag\n", "简历语料 第一版 2024\n\n字 标签\n", "Training data\n"])
 def test_titles_and_headers_are_skipped_and_counted(spans, top):
-    with pytest.warns(MingshiWarning, match="title or header.*line 1"):
+    with pytest.warns(MingshiWarning, match="above the table.*line 1"):
         assert spans(top + CLEAN) == EXPECTED
 
 
@@ -151,6 +151,5 @@ def test_table_cells_are_opaque_bytes():
     assert list(table.sentences()) == [[(b"\xff", b"a"), (b"\xe3\x80\x80", b"b")], [(b"#", b"a")]]
     assert table.lines.tolist() == [2, 3, 6]
     assert table.columns[1].values == [b"a", b"b"]
-    assert list(TokenTable.of(table.sentences()).sentences()) == list(table.sentences())
     with pytest.raises(MingshiError, match="t, line 3: has 1 columns"):
         parse_table("a b\n\nc\n", "t")

@@ -1,4 +1,5 @@
 import json
+import random
 from collections import Counter
 
 import pytest
@@ -77,6 +78,16 @@ def test_split_is_seeded_balanced_and_keeps_equal_texts_together():
     assert [Counter(d.entities[0].label for d in part)["RARE"] for part in parts] == [8, 1, 1]
     assert sum(len({d.text for d in part}) for part in parts) == 250
     assert [len(part) for part in split(CORPUS[:3])] == [1, 1, 1]
+
+
+def test_split_does_not_keep_the_richest_documents_for_training():
+    draw, labels = random.Random(0), "ABCDEFGHIJ"
+    kinds = [draw.choices(labels, k=2) * draw.choice([1, 1, 1, 2, 4]) for _ in range(800)]
+    documents = [
+        Document(f"{n:08}", [Entity(at, at + 1, label) for at, label in enumerate(some)])
+        for n, some in enumerate(kinds)
+    ]
+    assert [len(part) for part in split(documents)] == pytest.approx([640, 80, 80], abs=10)
 
 
 def test_split_does_not_replace_an_earlier_split_unasked(cli, tmp_path, monkeypatch):

@@ -116,7 +116,7 @@ def test_the_bundled_numbers():
     [
         ("青禾科技,ORG\nBlue Fern,ORG\n柳知远,PER\n", "utf-8"),
         ("青禾科技\tORG\r\n\r\nBlue Fern\tORG\r\n\t\r\n柳知远\tPER", "utf-16"),
-        ("公司名单\n名称;类型\n青禾科技;ORG\nBlue Fern;ORG\n柳知远;PER\n;\n", "gbk"),
+        ("名称;类型\n青禾科技;ORG\nBlue Fern;ORG\n柳知远;PER\n;\n", "gbk"),
         ('序号,Label,Word,备注\n1,ORG,"青禾科技","甲,乙"\n2,ORG,Blue Fern,\n3,PER,柳知远,\n', "utf-8-sig"),
         ("序号,公司,实体类别\n1,青禾科技,ORG\n2,Blue Fern,ORG\n3,柳知远,PER\n", "utf-8"),
         ("青禾科技，ORG\nBlue Fern，ORG\n柳知远 ， PER\n", "utf-8"),
@@ -163,6 +163,12 @@ def test_a_bad_file_is_located(rules, content, name, cause):
 )
 def test_ordinary_rows_are_not_taken_for_headers_or_labels(rules, content, labels):
     assert read_word_list(rules(content)).labels == labels
+
+
+def test_titles_above_a_list_are_counted(rules):
+    with pytest.warns(MingshiWarning, match="skipped: 3.*line 1"):
+        found = read_word_list(rules("公司名单\n内部资料\n\n第一版\n名称;类型\n青禾;ORG\n"))
+    assert found.labels == {"青禾": "ORG"}
 
 
 def test_a_forced_word_far_down_a_list(rules):

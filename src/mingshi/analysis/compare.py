@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mingshi.analysis.resampling import Interval, Tallies, intervals, p_value, tally
+from mingshi.corpus.splits import split_indices
 from mingshi.document import Document, check_document
 from mingshi.errors import DataError, MingshiWarning, SettingError, quote, warn
 from mingshi.scores import Counts, evaluate
@@ -173,16 +174,13 @@ def _splits(
 
 def _cross_validation(documents: list[Document], dev: list[Document] | None, folds: int) -> Iterator[Split]:
     """Copies of a text share a fold, so that none is scored by a model that was trained on it."""
-    texts = list(dict.fromkeys(document.text for document in documents))
-    if len(texts) < folds:
-        raise DataError(f"{len(texts):,} distinct texts cannot make {folds:,} folds. Give fewer, or --test.")
-    random.Random(0).shuffle(texts)
-    homes = {text: index % folds for index, text in enumerate(texts)}
-    for fold in range(folds):
-        test = [document for document in documents if homes[document.text] == fold]
+    if (texts := len({document.text.strip() for document in documents})) < folds:
+        raise DataError(f"{texts:,} distinct texts cannot make {folds:,} folds. Give fewer, or --test.")
+    for fold, held in enumerate(map(set, split_indices(documents, [1] * folds, seed=0)), 1):
+        test = [documents[index] for index in sorted(held)]
         if not any(document.entities for document in test):
-            warn(f"fold {fold + 1} has no entities, so its F1 of 0 lowers every mean. Give fewer folds.")
-        yield Split([document for document in documents if homes[document.text] != fold], dev, test)
+            warn(f"fold {fold} has no entities, so its F1 of 0 lowers every mean. Give fewer folds.")
+        yield Split([document for index, document in enumerate(documents) if index not in held], dev, test)
 
 
 def _measure(result: Result, tagger: Tagger, test: list[Document], training_seconds: float | None) -> Tallies:

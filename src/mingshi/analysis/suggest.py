@@ -16,6 +16,7 @@ from mingshi.errors import DataError, SettingError
 from mingshi.tagging import Tagger
 from mingshi.tagging.decoding import Decoding
 from mingshi.tagging.model import Model
+from mingshi.text.batching import batches
 from mingshi.text.packed import Packed, pack, ranges, runs_of_about
 
 LONGEST_WHOLE = 200  # Longer texts are offered sentence by sentence.
@@ -56,7 +57,8 @@ def suggest(
     model = tagger.model
     labelled = {sentence.text.strip() for sentence in _sentences(model, exclude)}
     fresh = (s for s in _sentences(model, texts) if s.text.strip() and s.text.strip() not in labelled)
-    weighed = map_ahead(lambda batch: _weigh(model, batch), _batches(fresh), thread_count(tagger.threads))
+    jobs = batches(fresh, _at_once(model))
+    weighed = map_ahead(lambda batch: _weigh(model, batch), jobs, thread_count(tagger.threads))
     candidates, totals = _shortlist(weighed, count * _SHORTLIST)
     return list(tagger.pipe(islice(_varied(model, candidates, totals**_COMMONNESS), count)))
 
@@ -65,7 +67,7 @@ def doubt(model: Model, texts: Packed) -> Doubles:
     """For each character, the probability that its likeliest tag is wrong."""
     pieces, doubts = model.cutter.pieces(texts), np.zeros(len(texts.codes))
     homes = ranges(pieces.origins, pieces.origins + np.diff(pieces.batch.offsets))
-    for first, stop in runs_of_about(pieces.batch.offsets, _BATCH_CHARACTERS):
+    for first, stop in runs_of_about(pieces.batch.offsets, _at_once(model)):
         decoding = Decoding(model.scorer, pieces.batch.part(first, stop))
         best = decoding.trellis.posterior().marginals[:, : len(decoding.tagset)].max(axis=1)
         positions = np.arange(len(best))
@@ -73,6 +75,10 @@ def doubt(model: Model, texts: Packed) -> Doubles:
         characters = homes[ranges(starts, ends) + pieces.batch.offsets[first]]
         doubts[characters] = 1 - np.minimum(best, 1).repeat(ends - starts)
     return doubts
+
+
+def _at_once(model: Model) -> int:
+    return getattr(model.scorer, "stride", None) or _BATCH_CHARACTERS
 
 
 def _sentences(model: Model, texts: Iterable[str | Document]) -> Iterator[Document]:
@@ -86,18 +92,6 @@ def _sentences(model: Model, texts: Iterable[str | Document]) -> Iterator[Docume
         for start, end in pairwise(map(int, cuts)):
             meta = document.meta | {"source": {"document": name, "start": start}}
             yield Document(document.text[start:end], meta=meta)
-
-
-def _batches(sentences: Iterable[Document]) -> Iterator[list[Document]]:
-    batch, size = [], 0
-    for sentence in sentences:
-        batch.append(sentence)
-        size += len(sentence.text)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _weigh(model: Model, sentences: list[Document]) -> _Weighed:
@@ -114,11 +108,11 @@ def _pairs(model: Model, texts: Packed) -> Longs:
     return np.asarray(keys * _MIXER >> np.uint64(64 - _PAIR_BITS), np.int64)
 
 
-def _shortlist(batches: Iterable[_Weighed], size: int) -> tuple[list[_Candidate], Doubles]:
+def _shortlist(weighed: Iterable[_Weighed], size: int) -> tuple[list[_Candidate], Doubles]:
     """The `size` most promising distinct sentences, and the doubt on each pair in the whole input."""
     kept: dict[str, _Candidate] = {}
     bar, totals = -1.0, np.zeros(1 << _PAIR_BITS)
-    for sentences, offsets, doubts, pairs in batches:
+    for sentences, offsets, doubts, pairs in weighed:
         for side in pairs:
             np.add.at(totals, side, doubts)
         worths = np.add.reduceat(doubts, offsets[:-1]) / (np.diff(offsets) + _OVERHEAD)

@@ -1,19 +1,18 @@
-"""Tagging at scale: files of any size, Arrow batches and Ray."""
+"""Tagging at scale: sources, cut into chunks by `inputs`, go through an engine to `outputs` and a sink."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from mingshi.bulk.arrow import tag_batch
-    from mingshi.bulk.run import tag_files
+from mingshi.bulk.run import tag_files
+from mingshi.tagging import Tagger
 
 __all__ = ["tag_batch", "tag_files"]
 
-# Loaded on first use, so that text and JSON Lines need no PyArrow.
-_HOMES = {"tag_batch": "arrow", "tag_files": "run"}
 
+def tag_batch(batch: Any, tagger: Tagger, *, text_field: str = "text", scores: bool = False) -> Any:
+    """Add a column "entities", of lists of (start, end, label, text[, score]), to a RecordBatch or a Table.
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    Rows stay in order, and a null text gets null entities. Earlier "entities" are replaced.
+    """
+    from mingshi.bulk.arrow import with_entities_column  # Text and JSON Lines need no PyArrow.
+
+    return with_entities_column(batch, tagger, text_field, scores)

@@ -19,11 +19,7 @@ with needs_extra("bulk"):
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
 
 
-def tag_batch(batch: Any, tagger: Tagger, *, text_field: str = "text", scores: bool = False) -> Any:
-    """Add a column "entities", of lists of (start, end, label, text[, score]), to a RecordBatch or a Table.
-
-    Rows stay in order, and a null text gets null entities. Earlier "entities" are replaced.
-    """
+def with_entities_column(batch: Any, tagger: Tagger, text_field: str, scores: bool) -> Any:
     if not isinstance(batch, pa.RecordBatch | pa.Table):
         raise DataError(f"tag_batch takes a PyArrow RecordBatch or Table, not a {type(batch).__name__}.")
     name = require_field(text_field, batch.schema.names, "text_field")

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from mingshi.bulk.chunks import Chunk
+from mingshi.bulk.inputs.chunks import Chunk
 from mingshi.bulk.tally import Piece
 from mingshi.errors import DataError
 

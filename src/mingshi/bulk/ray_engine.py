@@ -11,8 +11,8 @@ from itertools import islice
 from typing import Any
 from unittest import mock
 
-from mingshi.bulk.chunks import Chunk
 from mingshi.bulk.engines import Deliver, Work
+from mingshi.bulk.inputs.chunks import Chunk
 from mingshi.errors import MingshiError, needs_extra
 
 with needs_extra("bulk"):

@@ -1,6 +1,5 @@
 """A bulk run from end to end: sources, an engine, an output format and a sink."""
 
-import copy
 import pickle
 import zlib
 from collections import deque
@@ -13,16 +12,16 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from mingshi.bulk.chunks import Chunk
 from mingshi.bulk.engines import Deliver, on_threads
 from mingshi.bulk.fields import Fields
-from mingshi.bulk.outputs import CsvOutput, Output
+from mingshi.bulk.inputs.chunks import Chunk
+from mingshi.bulk.outputs import Output, choose_output
 from mingshi.bulk.sinks import Identity, Sink, to_file, to_stream
 from mingshi.bulk.sources import Source, find_sources
 from mingshi.bulk.tally import Piece, Tally
 from mingshi.compute.threads import thread_count
 from mingshi.corpus.raw import REJECTS_SUFFIX
-from mingshi.corpus.source import COMPRESSED, StrPath, plain_name
+from mingshi.corpus.source import StrPath
 from mingshi.errors import SettingError, quote, suggest, warn
 from mingshi.files import refuse_overwrite
 from mingshi.tagging import Tagger
@@ -81,7 +80,7 @@ def run(
 ) -> Tally:
     """`progress` hears how many bytes of input are done, and of how many."""
     fields = Fields(settings.text_field, settings.id_field, settings.rows == "entities", len(sources) > 1)
-    output = _choose_output(destination, tagger, fields, settings)
+    output = choose_output(destination, settings.to, tagger, fields, settings.scores)
     with ExitStack() as stack:
         sink = _open_sink(sources, destination, output, settings, stack)
         sources = [s.rereadable(stack) if output.surveys or s.format == "parquet" else s for s in sources]
@@ -134,31 +133,6 @@ class _Feed:
 
     def _hear(self, read: int) -> None:
         self._read = read
-
-
-def _choose_output(
-    destination: Path | IO[bytes], tagger: Tagger, fields: Fields, settings: Settings
-) -> Output:
-    name = destination if isinstance(destination, Path) else Path()
-    compression = name.suffix.lower()[1:] if name.suffix.lower() in COMPRESSED else None
-    to = settings.to or plain_name(name).suffix.lower()[1:]
-    tagger = copy.copy(tagger)
-    tagger.threads = 1  # The engine gives each core a chunk.
-    if to in ("xls", "xlsx", "zip"):
-        raise SettingError(
-            f"{name}: mingshi does not write .{to}. Write .csv for Excel, or .jsonl.gz to save room."
-        )
-    if to in ("csv", "tsv"):
-        return CsvOutput(tagger, fields, settings.scores, compression, "," if to == "csv" else "\t")
-    if to not in ("parquet", "pq"):
-        return Output(tagger, fields, settings.scores, compression)
-    if compression:
-        raise SettingError(
-            f"{name}: Parquet is compressed on the inside. Leave .{compression} out of the name."
-        )
-    from mingshi.bulk.parquet_output import ParquetOutput
-
-    return ParquetOutput(tagger, fields, settings.scores, None)
 
 
 def _open_sink(

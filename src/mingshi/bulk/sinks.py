@@ -13,7 +13,7 @@ from typing import IO
 
 import msgspec
 
-from mingshi.bulk.outputs import Output
+from mingshi.bulk.outputs.jsonl import Output
 from mingshi.bulk.tally import Piece, Reject, Tally
 from mingshi.corpus.raw import UNFINISHED_SUFFIX
 from mingshi.errors import MingshiError, describe, warn

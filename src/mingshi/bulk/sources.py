@@ -10,9 +10,9 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mingshi.bulk.chunks import Chunk, JsonLines, Refused, Texts
-from mingshi.bulk.csv_input import csv_chunks
 from mingshi.bulk.fields import Fields
+from mingshi.bulk.inputs.chunks import Chunk, JsonLines, Refused, Texts
+from mingshi.bulk.inputs.csv import csv_chunks
 from mingshi.corpus.raw import SUFFIXES, TABLE_SUFFIXES, files_under, raw_format, suffix_of
 from mingshi.corpus.source import MAX_LINE, StrPath, display_name, encoding_of, plain_name, read_blocks
 from mingshi.errors import DataError, SettingError, describe, printable, quote, suggest
@@ -61,7 +61,7 @@ class Source:
     def chunks(self, fields: Fields, size: int, report: Report = lambda done: None) -> Iterator[Chunk]:
         """Chunks of about `size` bytes, the same at each reading. `report` hears how far the file is read."""
         if self.format == "parquet":
-            from mingshi.bulk.parquet_input import parquet_chunks
+            from mingshi.bulk.inputs.parquet import parquet_chunks
 
             return parquet_chunks(self.path, self.name, fields, size, report)
         blocks = _as_utf8(read_blocks(self.path, report), self.name, self.encoding)

@@ -10,7 +10,7 @@ from mingshi.cli.console import note
 from mingshi.cli.evaluate import AsJson, Report, print_tables, reporting
 from mingshi.cli.models import SettingList, Threads
 from mingshi.cli.options import CORPUS_HELP, Encoding, Format, Offsets, TagColumn, read_corpus
-from mingshi.cli.train import parse_settings
+from mingshi.cli.training import parse_settings
 
 commands = typer.Typer()
 
@@ -42,9 +42,9 @@ def compare(
     offsets: Offsets = None,
     column: TagColumn = None,
 ) -> None:
-    """Compare recipes or saved models: F1, significance, speed and size."""
+    """Compare recipes or models on F1, speed and size."""
     from mingshi.analysis import compare as comparing
-    from mingshi.analysis.comparison_report import comparison_page, comparison_table
+    from mingshi.analysis.report.comparison import comparison_page, comparison_table
     from mingshi.corpus.parts import parts_of
     from mingshi.corpus.public import default_dev, terms
 

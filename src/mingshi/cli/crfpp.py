@@ -1,11 +1,10 @@
 """`mingshi crf-learn` and `mingshi crf-test`, with CRF++'s arguments."""
 
-import math
 import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -29,7 +28,7 @@ def _show_version(asked: bool) -> None:
 
 
 def _positive(value: float) -> float:
-    if not 1e-9 <= value <= 1e9 or math.isnan(value):
+    if not 1e-9 <= value <= 1e9:
         raise typer.BadParameter("give a number from 1e-9 to 1e9.")
     return value
 
@@ -58,7 +57,7 @@ def crf_learn(
     ] = False,
     version: Annotated[bool, Option("--version", "-v", callback=_show_version, is_eager=True)] = False,
 ) -> None:
-    """Train as CRF++'s crf_learn does, and write a model that CRF++ reads."""
+    """Train as CRF++'s crf_learn does. CRF++ reads the model."""
     from mingshi.compat.crf_learn import ALGORITHMS, Learner, Options, read_templates
     from mingshi.compute.threads import thread_count
     from mingshi.corpus.table import read_table
@@ -127,7 +126,7 @@ def crf_test(
     """Label column files as CRF++'s crf_test does."""
     from mingshi.compat.crf_test import label_table
     from mingshi.corpus.source import display_name
-    from mingshi.corpus.table import read_table
+    from mingshi.corpus.table import read_table, read_tables
     from mingshi.linear.crfpp.model import CrfppModel
 
     with ExitStack() as stack:
@@ -136,16 +135,10 @@ def crf_test(
             refuse_overwrite(output, model, *files or [])
             stream = stack.enter_context(stack.enter_context(replacing(output)).open("wb"))
         loaded = CrfppModel.read(model)
+        style: dict[str, Any] = {"verbosity": verbose, "n_best": nbest, "cost_factor": cost_factor}
         for path in files or ["-"]:
-            stream.writelines(
-                label_table(
-                    loaded,
-                    read_table(path),
-                    model_name=model,
-                    table_name=display_name(path),
-                    verbosity=verbose,
-                    n_best=nbest,
-                    cost_factor=cost_factor,
+            for table in [read_table(path)] if Path(path).is_file() else read_tables(path):
+                stream.writelines(
+                    label_table(loaded, table, model_name=model, table_name=display_name(path), **style)
                 )
-            )
-        stream.flush()
+                stream.flush()

@@ -1,6 +1,5 @@
 """`mingshi embed`."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -11,7 +10,6 @@ import typer
 from mingshi.cli.console import note, progress_bar
 from mingshi.cli.models import Threads
 from mingshi.cli.options import RAW_HELP, Encoding, RawFormat
-from mingshi.document import Document
 from mingshi.errors import DataError
 from mingshi.files import refuse_overwrite, replacing
 
@@ -34,10 +32,11 @@ def embed(
     format: RawFormat = None,
     encoding: Encoding = None,
 ) -> None:
-    """Learn character, bigram and word vectors from raw text, for `train --vectors`."""
+    """Learn vectors from raw text. They are of characters, bigrams and words, for `train --vectors`."""
     from mingshi.corpus import raw_texts
     from mingshi.neural.vectors import UNITS, file_name, write_vectors
     from mingshi.neural.word2vec import learn_vectors
+    from mingshi.text.batching import batches
     from mingshi.text.cutting import Cutter
     from mingshi.text.folding import standard_folding
     from mingshi.text.packed import pack
@@ -46,11 +45,12 @@ def embed(
     for path in paths.values():
         refuse_overwrite(path, *sources)
     documents = chain.from_iterable(raw_texts(source, format=format, encoding=encoding) for source in sources)
-    batches = map(Cutter(standard_folding()).sentences, map(pack, _batches(documents)))
+    texts = batches((document.text for document in documents), _BATCH_CHARACTERS)
+    sentences = map(Cutter(standard_folding()).sentences, map(pack, texts))
     with ExitStack() as stack, progress_bar("Learning vectors") as report:
         scratch = {unit: stack.enter_context(replacing(path)) for unit, path in paths.items()}
         learnt = learn_vectors(
-            batches,
+            sentences,
             dict.fromkeys(UNITS, size),
             epochs=epochs,
             min_count=min_count,
@@ -64,14 +64,3 @@ def embed(
             write_vectors(vectors, scratch[unit])
     for unit, vectors in learnt.items():
         note(f"{paths[unit]}: {len(vectors.tokens):,} {unit}")
-
-
-def _batches(documents: Iterable[Document]) -> Iterator[list[str]]:
-    texts, size = [], 0
-    for document in documents:
-        texts.append(document.text)
-        size += len(document.text) + 1
-        if size > _BATCH_CHARACTERS:
-            yield texts
-            texts, size = [], 0
-    yield texts

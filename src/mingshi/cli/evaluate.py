@@ -16,7 +16,7 @@ from mingshi.errors import DataError, SettingError, printable, warn
 from mingshi.files import refuse_overwrite, replacing
 
 if TYPE_CHECKING:
-    from mingshi.analysis.tables import Table
+    from mingshi.analysis.report.tables import Table
 
 commands = typer.Typer()
 
@@ -56,9 +56,9 @@ def evaluate(
     offsets: Offsets = None,
     column: TagColumn = None,
 ) -> None:
-    """Score a model or a file of predictions, and show where it fails."""
+    """Score a model or its predictions, and show its errors."""
     from mingshi.analysis.evaluation import PRECISIONS, analyse
-    from mingshi.analysis.tables import evaluation_tables
+    from mingshi.analysis.report.tables import evaluation_tables
     from mingshi.corpus.parts import parts_of
 
     if conlleval:

@@ -37,7 +37,7 @@ def split(
     offsets: options.Offsets = None,
     column: options.TagColumn = None,
 ) -> None:
-    """Divide labelled data into train, dev and test, balanced by label, with equal texts on one side."""
+    """Divide labelled data into train, dev and test. Labels are balanced, and equal texts stay together."""
     from mingshi.corpus.loading import protect_input
     from mingshi.corpus.reading import Notes, Options
     from mingshi.corpus.splits import split_indices

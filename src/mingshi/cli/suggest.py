@@ -43,7 +43,7 @@ def suggest(
     format: RawFormat = None,
     encoding: Encoding = None,
 ) -> None:
-    """Pick the sentences most worth labelling next, and write them pre-labelled."""
+    """Pick the sentences most worth labelling next. They are written pre-labelled."""
     from mingshi.analysis import suggest as suggesting
     from mingshi.corpus import raw_texts, write
     from mingshi.corpus.writing import choose_format

@@ -47,14 +47,14 @@ def _groups(documents: Sequence[Document]) -> list[tuple[list[int], Counter[str]
     for index, document in enumerate(documents):
         by_text[document.text.strip()].append(index)
     return [
-        (
-            indices,
-            Counter([_DOCUMENTS] * len(indices) + [e.label for i in indices for e in documents[i].entities]),
-        )
-        for indices in by_text.values()
+        (same, Counter([_DOCUMENTS] * len(same) + [e.label for i in same for e in documents[i].entities]))
+        for same in by_text.values()
     ]
 
 
 def _fullness(held: Counter[str], counts: Counter[str], totals: Counter[str]) -> float:
-    """Half of what the group would add to the sum of squared shares of each label."""
-    return sum((held[label] + n / 2) * n / totals[label] ** 2 for label, n in counts.items())
+    """How much of the group's labels a part holds, with half an entity more of each, as in Sainte-Laguë.
+
+    Counting the group itself instead would send every document with many entities to the largest part.
+    """
+    return sum((held[label] + 0.5) * n / totals[label] ** 2 for label, n in counts.items())

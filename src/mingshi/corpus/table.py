@@ -15,11 +15,12 @@ from typing import AnyStr, Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from mingshi.corpus.source import StrPath, display_name, read_bytes
+from mingshi.corpus.source import MAX_BYTES, StrPath, display_name, read_blocks, read_bytes, too_large
 from mingshi.errors import DataError
 
 _STRETCH = 1 << 16  # Split this much at a time, so that the short-lived lines stay in the cache.
 _CELL = "[^ \t\r]+"
+_SENTENCES = re.compile(rb"(?s).*\n[ \t\r]*\n")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +55,6 @@ class TokenTable(Generic[AnyStr]):
     columns: list[Column[AnyStr]]
     offsets: NDArray[np.int64]
     lines: NDArray[np.int64]
-
-    @staticmethod
-    def of(sentences: Iterable[Sequence[Sequence[AnyStr]]]) -> "TokenTable[AnyStr]":
-        """A table of sentences of rows of cells. Lines are numbered as if it had been written out."""
-        listed = list(sentences)
-        sizes = np.array([len(sentence) for sentence in listed], np.int64)
-        columns = [Column.of(cells) for cells in zip(*chain.from_iterable(listed), strict=True)]
-        lines = np.arange(1, sizes.sum() + 1) + np.repeat(np.arange(len(sizes)), sizes)
-        return TokenTable(columns, np.concatenate([[0], np.cumsum(sizes)]), lines)
 
     @staticmethod
     def from_lines(ids: NDArray[np.int32], rows: Sequence[Sequence[AnyStr] | None]) -> "TokenTable[AnyStr]":
@@ -105,7 +97,7 @@ def first_line(lines: Column[AnyStr], value: int) -> int:
     return int(np.argmax(lines.ids == value)) + 1
 
 
-def parse_table(data: AnyStr, name: str) -> TokenTable[AnyStr]:
+def parse_table(data: AnyStr, name: str, lines_above: int = 0) -> TokenTable[AnyStr]:
     """Split on runs of ASCII space and tab. Blank lines end sentences, and nothing else is special."""
     lines = intern_lines(data)
     cell = re.compile(_CELL if isinstance(data, str) else _CELL.encode())
@@ -114,13 +106,34 @@ def parse_table(data: AnyStr, name: str) -> TokenTable[AnyStr]:
     for value, row in enumerate(rows):
         if row and len(row) != width:
             raise DataError(
-                f"{name}, line {first_line(lines, value)}: has {len(row)} columns, but the lines "
-                f"above have {width}. Give every token the same columns, with no space inside a cell."
+                f"{name}, line {lines_above + first_line(lines, value)}: has {len(row)} columns, but the "
+                f"lines above have {width}. Give every token the same columns, with no space inside a cell."
             )
-    return TokenTable.from_lines(lines.ids, rows)
+    table = TokenTable.from_lines(lines.ids, rows)
+    table.lines[:] += lines_above
+    return table
 
 
 def read_table(path: StrPath) -> TokenTable[bytes]:
     """A file's cells as opaque bytes, as CRF++ sees them. For text, give `read_text` to `parse_table`."""
-    data = read_bytes(path).removeprefix(BOM_UTF8)
-    return parse_table(data if b"\n" in data else data.replace(b"\r", b"\n"), display_name(path))
+    return _of_bytes(read_bytes(path), path, 0)
+
+
+def read_tables(path: StrPath) -> Iterator[TokenTable[bytes]]:
+    """As `read_table`, but for a pipe: it yields the sentences that have come as soon as they are whole."""
+    held, lines_above = bytearray(), 0
+    for block in read_blocks(path):
+        searched = max(len(held) - _STRETCH, 0)  # A blank line may have begun in an earlier block.
+        held += block
+        if ended := _SENTENCES.match(held, searched):
+            data = bytes(held[: ended.end()])
+            yield _of_bytes(data, path, lines_above)
+            held, lines_above = held[len(data) :], lines_above + data.count(b"\n")
+        elif len(held) > MAX_BYTES:
+            raise too_large(display_name(path))
+    yield _of_bytes(bytes(held), path, lines_above)
+
+
+def _of_bytes(data: bytes, path: StrPath, lines_above: int) -> TokenTable[bytes]:
+    data = data if lines_above else data.removeprefix(BOM_UTF8)
+    return parse_table(data if b"\n" in data else data.replace(b"\r", b"\n"), display_name(path), lines_above)

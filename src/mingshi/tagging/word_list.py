@@ -6,15 +6,15 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mingshi.corpus import sheets
 from mingshi.corpus.source import StrPath, read_text
 from mingshi.errors import DataError, quote, warn
 from mingshi.text.cutting import Cutter
 from mingshi.text.lexicon import MAX_WORD_LENGTH, Lexicon
 from mingshi.text.packed import pack
 
-_SEPARATORS = "\t,;，；|"
+_SEPARATORS = sheets.SEPARATORS + "，；"
 _SAMPLE_LINES = 200
-_MAX_TITLE_LINES = 10
 _WORD_HEADING = re.compile("words?|text|term|name|entity|词[语条汇]?|单词|名字|实体|文本|.{0,4}名称", re.I)
 _LABEL_HEADING = re.compile("labels?|type|tag|kind|category|class|.{0,4}(标签|类型|类别|分类)", re.I)
 _FORCED_HEADING = re.compile("forced?|mode|(是否)?强制", re.I)
@@ -95,6 +95,10 @@ def read_word_list(path: StrPath) -> WordList:
                 f'{path}, line {number}: {quote(mode)} stands where "forced" or nothing should. {_ADD_HEADER}'
             )
         found.add(word, label, mode.lower() in _YES)
+    if titles := [number for number, row in enumerate(rows[: layout.first_row], 1) if "".join(row).strip()][
+        :-1
+    ]:
+        warn(f"{sheets.TITLES}: {len(titles)}. The first is at {path}, line {titles[0]}.")
     if not found.labels:
         raise DataError(f"{path}: holds no words.")
     return found
@@ -103,14 +107,13 @@ def read_word_list(path: StrPath) -> WordList:
 def _rows(text: str, path: StrPath) -> tuple[list[list[str]], bool]:
     """The cells of each line, and whether most lines hold a separator other than spaces."""
     lines = text.split("\n")
-    sample = [line for line in lines[:_SAMPLE_LINES] if line.strip(_SEPARATORS + " ")]
-    separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in sample))
-    holding = [separator in line.strip(separator + " ") for line in sample]
-    if 2 * sum(holding) <= len(sample) and not (holding[-2:] == [True, True] and len(sample) < 10):
+    sample = [inner for line in lines[:_SAMPLE_LINES] if (inner := line.strip(_SEPARATORS + " "))]
+    marks = sheets.separators(sample, _SEPARATORS, more_than=0.5)
+    if not marks and 2 < len(sample) < 10:  # A short list may have more lines of title than rows.
+        marks = sheets.separators(sample[-2:], _SEPARATORS, more_than=0.5)
+    if not marks:
         return [_split_on_spaces(line.strip(_SEPARATORS + ' "\u3000')) for line in lines], False
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=separator != "\t"
-    )
+    reader = csv.reader(io.StringIO(text), delimiter=marks[0], skipinitialspace=True, strict=marks[0] != "\t")
     try:
         return list(reader), True
     except csv.Error as error:
@@ -142,7 +145,7 @@ def _layout(rows: list[list[str]], path: StrPath) -> _Layout:
     )
     if len(filled) < 2:
         return _Layout(0 if word is None else number)
-    if label is None or (word is None and label == min(top)) or number > _MAX_TITLE_LINES + 1:
+    if label is None or (word is None and label == min(top)) or number > sheets.MAX_TITLE_LINES + 1:
         return _headless(sample, filled, path)
     if word is None:
         others = [at for at in top if at not in (label, forced) and not _is_serial(sample[number:], at)]

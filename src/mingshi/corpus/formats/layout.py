@@ -1,11 +1,11 @@
 """Work out, from a sample of its lines, how a column file is laid out."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from mingshi.corpus import sheets
 from mingshi.corpus.tags import Style, parse_tag, style_of
 
 Splitter = Callable[[str], list[str]]
@@ -44,13 +44,7 @@ def _splitter(delimiter: str) -> Splitter:
     def split(line: str) -> list[str]:
         if line.startswith((delimiter * 2, f'"{delimiter}')) and line.count(delimiter) + line.count('"') == 2:
             return [line[0], line[2:].strip(" ")]  # The token is a mark that should have been quoted.
-        try:
-            cells = next(
-                csv.reader([line.rstrip(f" {delimiter}")], delimiter=delimiter, skipinitialspace=True)
-            )
-        except csv.Error:
-            return [line]
-        return [cell.strip(" ") for cell in cells]
+        return sheets.cells(line.rstrip(f" {delimiter}"), delimiter)
 
     return split
 
@@ -83,9 +77,9 @@ class Layout:
 
 def find_layout(lines: Sequence[str], column: int | None = None) -> Layout | None:
     """The layout under which most lines have a tag, or None. `column` is the tag's, counted from 1."""
-    lines = [line for line in lines if line.strip(' \t,;|"') and not line.startswith("-DOCSTART-")]
+    lines = [line for line in lines if not sheets.is_blank(line) and not line.startswith("-DOCSTART-")]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    delimiters = [mark for mark in ",;|" if 2 * sum(mark in line for line in lines) >= len(lines)]
+    delimiters = sheets.separators(lines, sheets.SEPARATORS.replace("\t", ""), more_than=0.49)
     splitters = [_split_tabs, _split_spaces, *map(_splitter, delimiters)]
     scored = [found for split in splitters for found in _try(split, lines, column)]
     return max(scored, key=lambda found: found[0])[1] if scored else None

@@ -7,11 +7,10 @@ import numpy as np
 
 from mingshi.corpus.formats.layout import Layout, find_layout
 from mingshi.corpus.reading import Notes
+from mingshi.corpus.sheets import MAX_TITLE_LINES, TITLES
 from mingshi.corpus.table import Column, TokenTable, first_line, intern_lines
 from mingshi.corpus.tags import ROLES, parse_tag
 from mingshi.errors import DataError, quote
-
-MAX_TITLE_LINES = 10
 
 _BLANK = re.compile(r'[\s,;|\ufeff\x1a]*|""([\t,;|]"")+|```\w*')
 _FIELD = re.compile(r"#\s*(text|sent_id|id)\s*=\s?(.*)")
@@ -77,7 +76,7 @@ def _refuse_mistakes(
             letters = {parsed[0] for row in rows if row and (parsed := parse_tag(row[1], layout.style))}
             raise DataError(f"{name}, line {first_line(lines, value)}: {_fault(line, layout, letters)}")
         for index in np.flatnonzero(lines.ids == value).tolist():
-            notes.add("title or header lines, skipped", f"{name}, line {index + 1}", quote(line))
+            notes.add(TITLES, f"{name}, line {index + 1}", quote(line))
 
 
 def _is_broken_row(cells: list[str], layout: Layout) -> bool:

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from mingshi.bulk.arrow import from_numpy, pack_column
-from mingshi.bulk.chunks import Chunk, Records
 from mingshi.bulk.fields import REPLACED, Fields
+from mingshi.bulk.inputs.chunks import Chunk, Records
 from mingshi.bulk.tally import Reject
 from mingshi.corpus.source import StrPath
 from mingshi.errors import DataError, needs_extra

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from mingshi.analysis.compare import Curve, Result
-from mingshi.analysis.plots import Line, plot
 from mingshi.analysis.report import page
-from mingshi.analysis.tables import Table, between, percent
+from mingshi.analysis.report.plots import Line, plot
+from mingshi.analysis.report.tables import Table, between, percent
 
 
 def comparison_table(results: Sequence[Result]) -> Table:

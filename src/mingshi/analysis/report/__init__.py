@@ -1,4 +1,4 @@
-"""Results as one HTML page that needs nothing else."""
+"""Results as tables and plots, and as one HTML page that needs nothing else."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,13 +6,11 @@ from functools import cache
 from hashlib import sha256
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from mingshi.analysis.confidence import Confidence
 from mingshi.analysis.evaluation import Evaluation
 from mingshi.analysis.mistakes import Mistake
-from mingshi.analysis.plots import Line, Plot, plot
-from mingshi.analysis.tables import Table, between, evaluation_tables, percent
+from mingshi.analysis.report.plots import Line, Plot, plot
+from mingshi.analysis.report.tables import Table, between, evaluation_tables, percent
 from mingshi.document import Document, Entity, highlight
 from mingshi.errors import printable
 from mingshi.scores import Span
@@ -51,7 +49,7 @@ def page(
 ) -> str:
     environment = _environment()
     script = environment.get_template("mistakes.js").render()
-    return environment.get_template("report.html").render(
+    html: str = environment.get_template("report.html").render(
         {"mistakes": [], **more},
         title=title,
         subject=subject,
@@ -61,10 +59,13 @@ def page(
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
+    return html
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # The terminal's tables do without.
+
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -109,8 +110,12 @@ def _excerpt(mistake: Mistake, document: Document) -> list[Any]:
     def pieces(side: list[Span]) -> list[Any]:
         return highlight(Document(sentence, [Entity(a + shift, b + shift, label) for a, b, label in side]))
 
-    place = f"{mistake.document + 1}" + (
-        "" if document.id is None else f" · id {printable(str(document.id))}"
-    )
+    id_ = "" if document.id is None else f" · id {printable(str(document.id))}"
     labels = sorted({printable(span[2]) for span in spans})
-    return [place, mistake.kind, labels, pieces(mistake.gold), pieces(mistake.predicted)]
+    return [
+        f"{mistake.document + 1}{id_}",
+        mistake.kind,
+        labels,
+        pieces(mistake.gold),
+        pieces(mistake.predicted),
+    ]

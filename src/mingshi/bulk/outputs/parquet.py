@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from mingshi.bulk import footer
 from mingshi.bulk.arrow import entity_columns, entity_lists, from_numpy
-from mingshi.bulk.chunks import Chunk, Records, raw_records
-from mingshi.bulk.outputs import Output, as_text, column_names
-from mingshi.bulk.parquet_input import ArrowRows
+from mingshi.bulk.inputs.chunks import Chunk, Records, raw_records
+from mingshi.bulk.inputs.parquet import ArrowRows
+from mingshi.bulk.outputs import footer
+from mingshi.bulk.outputs.jsonl import Output, as_text, column_names
 from mingshi.bulk.sources import Source
 from mingshi.bulk.tally import Piece
 from mingshi.errors import DataError, needs_extra, quote

@@ -8,18 +8,14 @@ from itertools import chain, islice
 
 import msgspec
 
-from mingshi.bulk.chunks import BAD_BYTE, Chunk, Records
 from mingshi.bulk.fields import Fields, find_field, require_field
+from mingshi.bulk.inputs.chunks import BAD_BYTE, Chunk, Records
 from mingshi.bulk.tally import Reject, legible
+from mingshi.corpus import sheets
 from mingshi.corpus.source import MAX_LINE
 from mingshi.errors import DataError
 
-TITLES = "lines above the header, passed over"
 PADDED = "rows with fewer cells than the header, filled with empty ones"
-
-_SEPARATORS = ",\t;|"
-_BLANKS = " \t\r\n"
-_MAX_TITLE_LINES = 20
 
 
 @dataclass
@@ -43,7 +39,7 @@ class CsvRows(Chunk):
     def records(self, fields: Fields) -> Records:
         records, lines, width = Records(), [], len(self.header)
         if self.title_lines:
-            records.tally.note(TITLES, f"{self.source}, line 1", self.title_lines)
+            records.tally.note(sheets.TITLES, f"{self.source}, line 1", self.title_lines)
         for row in self.rows:
             if fault := row.fault or self._fault(row):
                 written = row.written.rstrip("\r\n").encode(errors="surrogateescape")
@@ -75,7 +71,7 @@ class CsvRows(Chunk):
 def csv_chunks(lines: Iterator[str], source: str, fields: Fields, size: int) -> Iterator[CsvRows]:
     """Gather lines, which still have their ends, into chunks of rows of about `size` bytes."""
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    head = list(islice(lines, _MAX_TITLE_LINES + 1))
+    head = list(islice(lines, sheets.MAX_TITLE_LINES + 1))
     if not "".join(head).strip():
         return
     try:
@@ -83,7 +79,7 @@ def csv_chunks(lines: Iterator[str], source: str, fields: Fields, size: int) -> 
         header = list(fields.renaming(_distinct(names)).values())
     except DataError as error:
         raise DataError(f"{source}: in the header, {error}") from error
-    titles = sum(bool(line.strip(_SEPARATORS + _BLANKS)) for line in head[:above])
+    titles = sum(not sheets.is_blank(line) for line in head[:above])
     spaced = head[above].count(separator + " ") == len(header) - 1 > 0  # As in "id, text".
     optional = header[-1] if not names[-1] else None
     chunk, room = CsvRows(source, 1, header, optional, title_lines=titles), size
@@ -97,19 +93,16 @@ def csv_chunks(lines: Iterator[str], source: str, fields: Fields, size: int) -> 
 
 def _find_header(head: list[str], text_field: str) -> tuple[int, str, list[str]]:
     """The first line that names the text field: its index, its separator and its cells."""
+    marks = sheets.separators(head) or [","]
     readings = [
-        (index, separator, _cells(line, separator))
+        (index, separator, [cell.strip() for cell in sheets.cells(line, separator)])
         for index, line in enumerate(line[: 1 << 20] for line in head)
-        for separator in _SEPARATORS
+        for separator in marks
     ]
     named = [reading for reading in readings if find_field(text_field, reading[2]) is not None]
     if not named:
         require_field(text_field, max(readings, key=lambda r: (len(r[2]) > 1, -r[0]))[2], "--text-field")
     return min(named, key=lambda reading: (reading[0], -len(reading[2])))
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -138,7 +131,7 @@ def _rows(lines: Iterable[tuple[int, str]], separator: str, spaced: bool) -> Ite
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=spaced, strict=True):
-                if (written := "".join([line for _, line in taken])).strip(separator + _BLANKS):
+                if (written := "".join([line for _, line in taken])).strip(separator + " \t\r\n"):
                     yield Row(taken[0][0], written, cells)
                 taken.clear()
             return

@@ -1,17 +1,15 @@
-"""Output formats. Each turns a chunk into a piece of the file that does not depend on the other pieces."""
+"""JSON Lines output, on which the other formats build."""
 
-import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 
 import msgspec
 from xopen import xopen
 
-from mingshi.bulk.chunks import Chunk, Records, raw_records
-from mingshi.bulk.fields import ENTITY_FIELDS, Fields
+from mingshi.bulk.fields import Fields
+from mingshi.bulk.inputs.chunks import Chunk, Records
 from mingshi.bulk.sources import Source
 from mingshi.bulk.tally import Piece, Tally
 from mingshi.bulk.transcode import with_entities
@@ -21,9 +19,6 @@ from mingshi.tagging.finder import Found
 from mingshi.text.packed import Packed, pack
 
 MAX_COLUMNS = 2000
-GUARDED = "cells that a spreadsheet would run as a formula, written with ' in front"
-
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?([eE][+-]?\d+)?\Z)([\t\r]|\s*[=+\-@＝＋－＠])", re.ASCII)
 
 
 @dataclass
@@ -40,8 +35,11 @@ class Output:
 
     @property
     def chunk_size(self) -> int:
-        """Bytes of input. A network is slow enough to want smaller chunks, so that every core gets some."""
-        return self._chunk_size if self.tagger.model.scorer.kind == "linear" else self._chunk_size // 4
+        """Bytes of input. A slow model gets smaller chunks, so that every core has some."""
+        scorer = self.tagger.model.scorer
+        if stride := getattr(scorer, "stride", None):
+            return min(self._chunk_size * int(stride) >> 16, self._chunk_size // 4)  # A few strides.
+        return self._chunk_size if scorer.kind == "linear" else self._chunk_size // 4
 
     def survey(self, sources: Sequence[Source]) -> None:
         """Look through the input for whatever must be known before the first byte is written."""
@@ -87,47 +85,6 @@ class Output:
                 yield chunk
                 if chunk.shows_every_field(self.fields):
                     break
-
-
-@dataclass
-class CsvOutput(Output):
-    """As Excel wants it: UTF-8 with a byte-order mark, and CRLF. Lists and objects are written as JSON."""
-
-    separator: str = ","
-    columns: list[str] = field(default_factory=list)
-
-    surveys = True
-
-    def survey(self, sources: Sequence[Source]) -> None:
-        names: list[str] = []
-        for chunk in self._samples(sources):
-            records = raw_records.decode_lines(chunk.records(self.fields).lines)
-            names = column_names([names, *records], chunk)
-        per_entity = self.fields.per_entity
-        ours = ENTITY_FIELDS[: 5 if self.scores else 4] if per_entity else ["entities"]
-        self.columns = [*(names or ["id" if per_entity else "text"]), *ours]
-
-    def opening(self) -> bytes:
-        return bytes(self._compressed("\ufeff".encode() + self._table([self.columns])[0]))
-
-    def piece(self, chunk: Chunk) -> Piece:
-        records = chunk.records(self.fields)
-        rows = raw_records.decode_lines(self._json_lines(records))
-        data, guarded = self._table([as_text(row.get(name)) or "" for name in self.columns] for row in rows)
-        if guarded:
-            records.tally.note(GUARDED, f"{chunk.source}, from line {chunk.first}", guarded)
-        return Piece(self._compressed(data), b"", records.rejects, records.tally)
-
-    def _table(self, rows: Iterable[list[str]]) -> tuple[bytes, int]:
-        """The rows as CSV, and how many cells had to be guarded."""
-        out, guarded = io.StringIO(), 0
-        writer = csv.writer(out, delimiter=self.separator)
-        for row in rows:
-            if any(map(_FORMULA.match, row)):
-                guarded += sum(map(bool, map(_FORMULA.match, row)))
-                row = [f"'{cell}" if _FORMULA.match(cell) else cell for cell in row]
-            writer.writerow(row)
-        return out.getvalue().encode(), guarded
 
 
 def column_names(records: Iterable[Iterable[str]], chunk: Chunk) -> list[str]:
