@@ -56,6 +56,12 @@ def test_damaged_archives_give_a_message(spans, magic):
         spans(magic + b"rubbish" * 9)
 
 
+def test_an_archive_in_the_wrong_place_is_named_for_what_it_is(cli, save, tmp_path):
+    mingshi.train(mingshi.read(save(CONTENT)), "hmm").save(model := tmp_path / "model")
+    assert "is a model" in cli("evaluate", model).err
+    assert "is an archive" in cli("tag", "-m", model, "-i", model).err
+
+
 def test_limits(spans, tmp_path, monkeypatch):
     with pytest.raises(MingshiError, match="line 2: is over 16,777,216 characters"):
         spans(gzip.compress(b"a O\n" + b"a" * (source.MAX_LINE + 1), 1))

@@ -155,6 +155,10 @@ def test_a_bad_file_is_located(rules, content, name, cause):
     ("content", "labels"),
     [
         ("青禾,ORG\n标签,PRODUCT\nTag,BRAND", {"青禾": "ORG", "标签": "PRODUCT", "Tag": "BRAND"}),
+        ("词语,词频\n青禾,100\n白鹭,5", {"青禾": "", "白鹭": ""}),
+        ("word,ner\n青禾,ORG", {"青禾": "ORG"}),
+        ("word,forced\n青禾,\n白鹭,\n远山,", {"青禾": "", "白鹭": "", "远山": ""}),
+        ("名字,ORG\n青禾,LOC", {"名字": "ORG", "青禾": "LOC"}),
         ("IBM,公司\nHP,品牌", {"IBM": "公司", "HP": "品牌"}),
         ("名称\n青禾\n名字", {"青禾": "", "名字": ""}),
         ("Blue Fern\nBank of china\nAcme Corp", {"Blue Fern": "", "Bank of china": "", "Acme Corp": ""}),

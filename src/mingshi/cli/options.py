@@ -1,6 +1,6 @@
 """The options and the reading step that every command with a corpus shares."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,60 +10,31 @@ from mingshi.document import Document
 if TYPE_CHECKING:
     from mingshi.corpus.reading import Notes, Options, Reading
 
-CORPUS_HELP = "A file, folder or archive, or a public corpus such as resume or resume:test."
+CORPUS_HELP = "A file, folder or archive, or a public corpus such as resume. Add :dev or :test for a part."
 RAW_HELP = "Text with a document to a line, JSON Lines, a folder of those, or a labelled corpus."
 
-Format = Annotated[
-    str | None,
-    typer.Option(
-        "--format",
-        metavar="NAME",
-        help="The input's format, if its content misleads: jsonl, columns, pku, cluener, doccano, "
-        "label-studio, brat, yedda or text.",
-    ),
-]
-RawFormat = Annotated[
-    str | None, typer.Option("--format", metavar="NAME", help="text or jsonl, if the content misleads.")
-]
+
+def _option(name: str, metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, **more)
+
+
+_READABLE = "jsonl, columns, pku, cluener, doccano, label-studio, brat, yedda or text"
+_WRITABLE = "jsonl, columns, doccano, label-studio or brat"
+
+Format = Annotated[str | None, _option("--format", "NAME", f"The input's, if it misleads: {_READABLE}.")]
+RawFormat = Annotated[str | None, _option("--format", "NAME", "The input's, if it misleads: text or jsonl.")]
 Encoding = Annotated[
-    str | None,
-    typer.Option(
-        "--encoding", metavar="NAME", help="The input's encoding, such as gb18030, if it is not recognised."
-    ),
+    str | None, _option("--encoding", "NAME", "The input's, such as gb18030, if it is not recognised.")
 ]
 Offsets = Annotated[
-    str | None,
-    typer.Option(
-        "--offsets",
-        metavar="UNIT",
-        help="What an export's offsets count, if the file cannot settle it: code-points or utf-16.",
-    ),
+    str | None, _option("--offsets", "UNIT", "code-points or utf-16, if an export cannot settle it.")
 ]
 TagColumn = Annotated[
-    int | None,
-    typer.Option(
-        "--column",
-        metavar="N",
-        min=1,
-        help="The column of tags to read, counted from 1, if there are several.",
-    ),
+    int | None, _option("--column", "N", "The column of tags, counted from 1, if there are several.", min=1)
 ]
-OutputFormat = Annotated[
-    str | None,
-    typer.Option(
-        "--to",
-        metavar="NAME",
-        help="The format to write: jsonl, columns, doccano, label-studio or brat. "
-        "By default it follows the suffix.",
-    ),
-]
+OutputFormat = Annotated[str | None, _option("--to", "NAME", f"{_WRITABLE}. By default the suffix decides.")]
 Scheme = Annotated[
-    str | None,
-    typer.Option(
-        "--scheme",
-        metavar="NAME",
-        help="Write columns in this scheme: bio, iob1, bioes, bmes, bilou or bmewo.",
-    ),
+    str | None, _option("--scheme", "NAME", "Write columns as bio, iob1, bioes, bmes, bilou or bmewo.")
 ]
 
 

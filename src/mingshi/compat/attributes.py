@@ -18,9 +18,8 @@ from mingshi.text.packed import offsets_of
 _POSITIONS_AT_ONCE = 512  # Few enough that their objects stay in the cache between passes.
 
 Position = Mapping[str, Any] | Collection[str]
-Tables = dict[
-    Any, dict[Any, int]
-]  # key -> value -> a number for the pair. A name in a list has the key None.
+# key -> value -> a number for the pair. A name in a list has the key None.
+Tables = dict[Any, dict[Any, int]]
 
 
 class BadInput(DataError, ValueError):

@@ -69,9 +69,8 @@ class Learner:
         self._labels, self.sentences = sorted(labels.values), len(table.offsets) - 1
         if len(self._labels) > MAX_LABELS or len(table.columns) > MAX_COLUMNS:
             raise DataError(
-                f"{name}: has {len(self._labels):,} labels and {len(table.columns):,} columns; "
-                "the limits are "
-                f"{MAX_LABELS:,} and {MAX_COLUMNS:,}. The label must be the last column."
+                f"{name}: has {len(self._labels):,} labels and {len(table.columns):,} columns; the limits "
+                f"are {MAX_LABELS:,} and {MAX_COLUMNS:,}. The label must be the last column."
             )
         tags, speller = len(self._labels), Speller(table, templates)
         moves = np.ones(len(table), np.bool_)
@@ -105,14 +104,12 @@ class Learner:
         joined = data.tobytes()
         spellings = Column.of(joined[start:end] for start, end in pairwise(offsets.tolist()))
         ids = spellings.ids[cells]
-        frequent = np.bincount(ids[fires].ravel(), minlength=len(spellings.values)) >= max(
-            self._options.freq, 1
-        )
+        counts = np.bincount(ids[fires].ravel(), minlength=len(spellings.values))
+        frequent = counts >= max(self._options.freq, 1)
         kept = frequent[ids] & fires[:, None]
         numbers = frequent.cumsum(dtype=np.uint32) - np.uint32(1)
-        return [spellings.values[k] for k in np.flatnonzero(frequent).tolist()], Features(
-            offsets_of(kept.sum(axis=1)), numbers[ids[kept]]
-        )
+        names = [spellings.values[k] for k in np.flatnonzero(frequent).tolist()]
+        return names, Features(offsets_of(kept.sum(axis=1)), numbers[ids[kept]])
 
     def learn(self, log: Log) -> CrfppModel:
         weights = self._mira(log) if self._options.algorithm == "MIRA" else self._likelihood(log)
@@ -122,13 +119,8 @@ class Learner:
         plain = weights.transitions[:-1, :-1].ravel()[: len(self._plain) * tags * tags]
         columns = max((column + 1 for template in self._templates for _, column in template.cells), default=1)
         labels = [label.decode("latin-1") for label in self._labels]
-        return CrfppModel(
-            labels,
-            self._templates,
-            columns,
-            trie,
-            np.concatenate([weights.states.values, plain, weights.edges.ravel()]),
-        )
+        values = np.concatenate([weights.states.values, plain, weights.edges.ravel()])
+        return CrfppModel(labels, self._templates, columns, trie, values)
 
     def _errors(self, iteration: int, wrong_tags: int, wrong_sentences: int) -> str:
         tags, sentences = wrong_tags / len(self._problem.gold), wrong_sentences / self.sentences

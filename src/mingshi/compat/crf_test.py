@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mingshi.chain import Transitions, Trellis, bordered
 from mingshi.compat.spelling import Speller
-from mingshi.compute.jit import Floats
+from mingshi.compute.jit import Floats, Longs
 from mingshi.compute.simd import aligned, padded
 from mingshi.compute.threads import map_ahead, thread_count
 from mingshi.corpus.table import TokenTable
@@ -76,24 +76,20 @@ class _Run:
         np.multiply(weights, self._factor, out=table[1:, : weights.shape[1]])
         return sum_rows(Features.from_matrix((known.cumsum(dtype=np.uint32) * known)[ids]), table)
 
+    def _trellis(self, first: int, stop: int, offsets: Longs) -> Trellis:
+        tags = len(self._model.labels)
+
+        def pairs(templates: Sequence[Template], stop: int) -> Floats:
+            return self._scores(templates, first, stop, True)[:, : tags * tags].reshape(-1, tags, tags)
+
+        transitions = Transitions(bordered(pairs(self._plain, first + 1)[0]))
+        extra = pairs(self.edges, stop) if self.edges else None
+        states = self._scores(self._states, first, stop, False)
+        return Trellis(states, offsets, transitions, extra=extra, threads=1)
+
     def label(self, first: int, stop: int) -> bytes:
-        tags, offsets = (
-            len(self._model.labels),
-            self._table.offsets[first : stop + 1] - self._table.offsets[first],
-        )
-        pairs = self._scores(self._plain, first, first + 1, True)[0, : tags * tags].reshape(tags, tags)
-        extra = (
-            self._scores(self.edges, first, stop, True)[:, : tags * tags].reshape(-1, tags, tags)
-            if self.edges
-            else None
-        )
-        trellis = Trellis(
-            self._scores(self._states, first, stop, False),
-            offsets,
-            Transitions(bordered(pairs)),
-            extra=extra,
-            threads=1,
-        )
+        offsets = self._table.offsets[first : stop + 1] - self._table.offsets[first]
+        trellis = self._trellis(first, stop, offsets)
         rows, path, ranks, sentences = (
             np.arange(offsets[-1]),
             trellis.viterbi(),
@@ -108,16 +104,14 @@ class _Run:
             counts = np.array(list(map(len, totals)))
             path, scores = np.concatenate([some.ravel() for some in paths]), np.concatenate(totals)
             sentences, ranks = sentences.repeat(counts), ranges(0 * counts, counts)
-            rows, offsets = (
-                ranges(offsets[sentences], offsets[sentences + 1]),
-                offsets_of(np.diff(offsets)[sentences]),
-            )
+            rows = ranges(offsets[sentences], offsets[sentences + 1])
+            offsets = offsets_of(np.diff(offsets)[sentences])
         head: Pieces = [self._hash, 0 if ranks is None else self._ranks + ranks]
         head += [*self._decimal(np.exp(scores - posterior.log_z[sentences])), self._newline]
         tail: Pieces = [self._labels + path]
         if self._verbosity:
             tail += [self._slash, *self._decimal(posterior.marginals[rows, path])]
-        for tag in range(tags if self._verbosity > 1 else 0):
+        for tag in range(len(self._model.labels) if self._verbosity > 1 else 0):
             tail += [
                 self._tab,
                 self._labels + tag,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
+from operator import eq
 from typing import Any, Self
 
 import numpy as np
@@ -78,14 +79,12 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         (offsets, features), sequences = encode(X, {None: ids}, learn=True), list(y)
         _check_lengths(np.diff(offsets).tolist(), sequences)
         gold = Column.of(chain.from_iterable(sequences))
-        problem = self._select_weights(
-            Problem(
-                tags=len(gold.values), offsets=offsets, gold=gold.ids, states=features, state_count=len(ids)
-            )
+        problem = Problem(
+            tags=len(gold.values), offsets=offsets, gold=gold.ids, states=features, state_count=len(ids)
         )
         with Team() as team:
             weights, self.objective_ = fit(
-                Objective(problem, team),
+                Objective(self._select_weights(problem), team),
                 team,
                 c1=float(self.c1 or 0),
                 c2=float(1 if self.c2 is None else self.c2),
@@ -98,10 +97,8 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         used, numbers = np.unique(owners, return_inverse=True)
         names = list(ids)
         self.classes_, self._index = gold.values, index_names(names[old] for old in used.tolist())
-        self._states, self._transitions = (
-            SparseWeights(numbers.astype(np.uint32), tags, values),
-            weights.transitions,
-        )
+        self._states = SparseWeights(numbers.astype(np.uint32), tags, values)
+        self._transitions = weights.transitions
         self._table = self._states.table(len(used), len(gold.values))
         if self.verbose:
             print(*(f"Iter {k:<4} loss={value:.2f}" for k, value in enumerate(self.objective_)), sep="\n")
@@ -141,9 +138,8 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "classes_"):
             raise NotFittedError("this CRF has not been fitted. Call fit first.")
         offsets, features = encode(X, self._index, learn=False)
-        return Trellis(sum_rows(features, self._table), offsets, Transitions(self._transitions)), list(
-            pairwise(offsets.tolist())
-        )
+        trellis = Trellis(sum_rows(features, self._table), offsets, Transitions(self._transitions))
+        return trellis, list(pairwise(offsets.tolist()))
 
     def _predict(self, X: Iterable[Sentence]) -> list[list[str]]:
         trellis, bounds = self._trellis(X)
@@ -174,14 +170,7 @@ class CRF(BaseEstimator):  # type: ignore[misc]
         """The share of positions with the right tag."""
         predicted, gold = self._predict(X), list(y)
         _check_lengths(list(map(len, predicted)), gold)
-        return float(
-            np.mean(
-                [
-                    a == b
-                    for a, b in zip(chain.from_iterable(predicted), chain.from_iterable(gold), strict=True)
-                ]
-            )
-        )
+        return float(np.mean(list(map(eq, chain.from_iterable(predicted), chain.from_iterable(gold)))))
 
     @property
     def attributes_(self) -> list[str]:

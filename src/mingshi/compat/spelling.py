@@ -55,22 +55,15 @@ class Speller:
             self._spell(template, values) for template, values in zip(templates, index.values, strict=True)
         ]
         lengths = np.concatenate([np.empty(0, np.int64), *(np.diff(bounds) for _, bounds in spellings)])
-        return (
-            ids,
-            np.concatenate([np.empty(0, np.uint8), *(data for data, _ in spellings)]),
-            offsets_of(lengths),
-        )
+        return ids, np.concatenate([np.empty(0, np.uint8), *(d for d, _ in spellings)]), offsets_of(lengths)
 
     def _spell(self, template: Template, values: Ids) -> tuple[Bytes, Longs]:
         literal, lowest_rim = self._literals[template], RIM - MAX_REACH
         pieces: list[NDArray[np.integer] | int] = [literal]
-        for place, ((_, column), cells) in enumerate(
-            zip(template.cells, values.T.astype(np.int64), strict=True), 1
-        ):
-            pieces += [
-                cells + np.where(cells < lowest_rim, self.firsts[column], self._rims - lowest_rim),
-                literal + place,
-            ]
+        for place, (_, column) in enumerate(template.cells):
+            cells = values[:, place].astype(np.int64)
+            firsts = np.where(cells < lowest_rim, self.firsts[column], self._rims - lowest_rim)
+            pieces += [cells + firsts, literal + place + 1]
         return self.pool.join(len(values), pieces)
 
 
@@ -88,10 +81,8 @@ def _join(data: Bytes, pool: Longs, numbers: Ids, joined: Bytes) -> None:
     size = np.uint64(0)
     for row in range(numbers.shape[1]):
         for piece in range(len(numbers)):
-            at, end = (
-                np.uint64(pool[numbers[piece, row]]),
-                np.uint64(pool[numbers[piece, row] + np.uint32(1)]),
-            )
+            at = np.uint64(pool[numbers[piece, row]])
+            end = np.uint64(pool[numbers[piece, row] + np.uint32(1)])
             while at < end:
                 joined[size] = data[at]
                 size, at = size + np.uint64(1), at + np.uint64(1)

@@ -48,17 +48,12 @@ def _check_repeats(readings: Sequence[Reading], notes: Notes) -> None:
             if not (text := document.text.strip()):
                 continue
             if text in in_earlier_files:
-                notes.add(
-                    "leaks: texts that are also in another file",
-                    place,
-                    f"{quote(text)} is at {in_earlier_files[text]}",
-                )
+                detail = f"{quote(text)} is at {in_earlier_files[text]}"
+                notes.add("leaks: texts that are also in another file", place, detail)
             first, first_place = firsts.setdefault(text, (document, place))
             if first is not document:
-                same = [(e.text, e.label) for e in first.entities] == [
-                    (e.text, e.label) for e in document.entities
-                ]
-                kind = "duplicate texts" if same else "duplicate texts with different entities"
+                ours, theirs = ([(e.text, e.label) for e in copy.entities] for copy in (document, first))
+                kind = "duplicate texts" if ours == theirs else "duplicate texts with different entities"
                 notes.add(kind, place, f"{quote(text)} is at {first_place}")
         in_earlier_files = {text: place for text, (_, place) in firsts.items()} | in_earlier_files
 

@@ -18,16 +18,16 @@ Files = dict[str, Callable[[], Iterable[bytes]]]
 MAX_FILES = 1_000_000
 
 _FURNITURE = re.compile(r"(?i)(^|/)(\.[^/]|__MACOSX/)|(^|/)(readme|licen[cs]e|notice)(\.md|\.txt)?$|\.conf$")
+_NO_CORPUS = {
+    "[Content_Types].xml": "is an Excel or Word file. Save it as CSV or tab-separated text.",
+    "mingshi.json": "is a model, not a corpus. Name the labelled data here, and the model with -m.",
+}
 _BROKEN = (zipfile.BadZipFile, tarfile.TarError, EOFError, OSError, RuntimeError, ValueError)
-
-
-def is_archive(head: bytes) -> bool:
-    return head[:4] in (b"PK\x03\x04", b"PK\x05\x06") or head[257:262] == b"ustar"
 
 
 def is_archive_file(path: StrPath) -> bool:
     """False of a pipe, which would be used up by looking."""
-    return os.path.isfile(path) and is_archive(next(source.read_blocks(path), b""))  # noqa: PTH113
+    return os.path.isfile(path) and source.is_archive(next(source.read_blocks(path), b""))  # noqa: PTH113
 
 
 def names_in(folder: Path) -> Iterator[str]:
@@ -56,8 +56,8 @@ def in_archive(blocks: Iterable[bytes], name: str) -> Files:
             members = [(i.name, i.size, partial(tar.extractfile, i)) for i in tar if i.isfile()]
     except _BROKEN as error:
         raise source.damaged(name, error) from error
-    if any(member == "[Content_Types].xml" for member, _, _ in members):
-        raise DataError(f"{name}: is an Excel or Word file. Save it as CSV or tab-separated text.")
+    if mistaken := _NO_CORPUS.keys() & {member for member, _, _ in members}:
+        raise DataError(f"{name}: {_NO_CORPUS[min(mistaken)]}")
     found = ((m.removeprefix("./"), size, partial(source.unpack, o, f"{name}/{m}")) for m, size, o in members)
     return _listing(found, name)
 

@@ -1,5 +1,6 @@
 """Read a corpus from a file, folder or archive, or by its public name."""
 
+import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,6 @@ from pathlib import Path
 from mingshi.corpus import folders, parts, public, source
 from mingshi.corpus.formats import FORMATS, UnknownFormat, brat, doccano, format_named, read_labelled
 from mingshi.corpus.formats.offsets import UNITS
-from mingshi.corpus.parts import parts_of as parts_of
 from mingshi.corpus.reading import Notes, Options, Reading, note_lookalike_labels
 from mingshi.corpus.source import NotText, StrPath
 from mingshi.document import Document
@@ -51,7 +51,7 @@ def load(path: StrPath, options: Options, notes: Notes) -> Reading:
         )
     path, part = parts.named_part(public.resolve(path))
     if part not in (None, parts.ALL):
-        parts.choose(part, parts_of(path), path)
+        parts.choose(part, parts.parts_of(path), path)
     reading = _read_path(path, replace(options, part=part or options.part), notes)
     note_lookalike_labels([reading], notes)
     return reading
@@ -65,7 +65,7 @@ def _read_path(path: StrPath, options: Options, notes: Notes) -> Reading:
         return next(_readings(pair, "", options, notes))
     blocks = source.whole_blocks(path)
     head = next(blocks, b"")
-    if folders.is_archive(head):
+    if source.is_archive(head):
         return _read_files(folders.in_archive(chain([head], blocks), name), name, options, notes)
     return read_labelled(source.decode(chain([head], blocks), name, options.encoding), name, options, notes)
 
@@ -97,12 +97,15 @@ def _is_brat(annotations: str, options: Options) -> bool:
 
 def _read_files(files: folders.Files, name: str, options: Options, notes: Notes) -> Reading:
     name = name.rstrip("/")
-    readings = list(_readings(parts.select(files, options.part, name, notes), f"{name}/", options, notes))
+    chosen = parts.select(files, options.part, name, notes)
+    readings = list(_readings(chosen, f"{name}/", options, notes))
     if not readings:
         raise DataError(
             f"{name}: holds no file in a known format. Name one file, to see what is wrong with it."
         )
     whole = Reading(", ".join(dict.fromkeys(reading.describe() for reading in readings)))
+    if len(chosen) < len(files):
+        whole.dialect = f"only {posixpath.commonpath(list(chosen)) or min(chosen)}"
     for document, place in doccano.merge_annotators(readings, notes):
         whole.documents.append(document)
         whole.places.append(place)

@@ -11,7 +11,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import chardet
 from xopen import xopen
 
 from mingshi.errors import DataError, SettingError, describe, quote
@@ -167,7 +166,15 @@ def encoding_of(head: bytes, name: str, given: str | None) -> str:
     return _checked(given) if given else _detect(head, name)
 
 
+def is_archive(head: bytes) -> bool:
+    return head[:4] in (b"PK\x03\x04", b"PK\x05\x06") or head[257:262] == b"ustar"
+
+
 def _detect(head: bytes, name: str) -> str:
+    import chardet  # It is slow to load, and Parquet and the server never need it.
+
+    if is_archive(head):
+        raise NotText(f"{name}: is an archive or an Excel file, not text. Unpack it, or save it as CSV.")
     guess = chardet.detect(head, include_encodings=_CANDIDATES, no_match_encoding=None)
     if not guess["encoding"] or guess["confidence"] < _MIN_CONFIDENCE:
         raise NotText(f"{name}: is not text, or its encoding cannot be told. {_NAME_IT}")

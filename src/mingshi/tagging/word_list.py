@@ -81,7 +81,7 @@ def read_word_list(path: StrPath) -> WordList:
         word, label, mode = [row[at].strip() if at is not None and at < len(row) else "" for at in layout[1:]]
         if not word and not label:
             continue
-        if not word or (separated and not label) or len(word) > MAX_WORD_LENGTH:
+        if not word or (separated and layout.label is not None and not label) or len(word) > MAX_WORD_LENGTH:
             raise DataError(
                 f"{path}, line {number}: {quote(word or label)} needs a word of up to {MAX_WORD_LENGTH} "
                 "characters and, like the other lines, a label. A title belongs above a header: word,label."
@@ -111,6 +111,8 @@ def _rows(text: str, path: StrPath) -> tuple[list[list[str]], bool]:
     marks = sheets.separators(sample, _SEPARATORS, more_than=0.5)
     if not marks and 2 < len(sample) < 10:  # A short list may have more lines of title than rows.
         marks = sheets.separators(sample[-2:], _SEPARATORS, more_than=0.5)
+    if not marks and sample and _WORD_HEADING.fullmatch(re.split(f"[{_SEPARATORS}]", sample[0])[0]):
+        marks = sheets.separators(sample[:1], _SEPARATORS)  # A header over columns that are mostly empty.
     if not marks:
         return [_split_on_spaces(line.strip(_SEPARATORS + ' "\u3000')) for line in lines], False
     reader = csv.reader(io.StringIO(text), delimiter=marks[0], skipinitialspace=True, strict=marks[0] != "\t")
@@ -145,6 +147,11 @@ def _layout(rows: list[list[str]], path: StrPath) -> _Layout:
     )
     if len(filled) < 2:
         return _Layout(0 if word is None else number)
+    if word is not None and label is None:  # A header, unless its other cells come again as labels.
+        below = {at: {cells[at] for cells in sample[number:] if at in cells} for at in top if at != word}
+        if not any(top[at] in cells or top[at] in _USUAL_LABELS for at, cells in below.items()):
+            named = (at for at, cells in below.items() if at != forced and not all(map(str.isdigit, cells)))
+            return _Layout(number, word, next(named, None), forced)
     if label is None or (word is None and label == min(top)) or number > sheets.MAX_TITLE_LINES + 1:
         return _headless(sample, filled, path)
     if word is None:
@@ -166,8 +173,5 @@ def _headless(sample: list[dict[int, str]], filled: list[int], path: StrPath) ->
 
 
 def _is_serial(sample: list[dict[int, str]], column: int) -> bool:
-    return [cells[column] for cells in sample if column in cells][:3] in (
-        ["1", "2"],
-        ["1", "2", "3"],
-        ["0", "1", "2"],
-    )
+    firsts = [cells[column] for cells in sample if column in cells][:3]
+    return firsts in (["1", "2"], ["1", "2", "3"], ["0", "1", "2"])

@@ -13,7 +13,7 @@ from mingshi.bulk.fields import REPLACED, Fields
 from mingshi.bulk.inputs.chunks import Chunk, Records
 from mingshi.bulk.tally import Reject
 from mingshi.corpus.source import StrPath
-from mingshi.errors import DataError, needs_extra
+from mingshi.errors import DataError, located, needs_extra
 from mingshi.text.packed import Packed
 
 with needs_extra("bulk"):
@@ -85,7 +85,7 @@ def parquet_chunks(
     path: StrPath, source: str, fields: Fields, size: int, report: Callable[[int], None]
 ) -> Iterator[ArrowRows]:
     try:
-        with pq.ParquetFile(Path(path), buffer_size=1 << 18, pre_buffer=False) as file:
+        with located(source), pq.ParquetFile(Path(path), buffer_size=1 << 18, pre_buffer=False) as file:
             schema, first = file.schema_arrow, 1
             if len(set(schema.names)) < len(schema):
                 raise DataError("two columns have the same name. Rename one.")
@@ -98,8 +98,6 @@ def parquet_chunks(
                 report(Path(path).stat().st_size * (first - 1 + len(table)) // max(file.metadata.num_rows, 1))
                 yield ArrowRows(source, first, table, replaced)
                 first += len(table)
-    except DataError as error:
-        raise DataError(f"{source}: {error}") from error
     except (pa.ArrowException, OSError) as error:
         raise DataError(
             f"{source}: cannot be read as Parquet ({error}). Check it, or copy it again."

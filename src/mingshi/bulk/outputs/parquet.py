@@ -108,9 +108,8 @@ class ParquetOutput(Output):
 def _common(one: Any, other: Any) -> Any:
     """A type that holds both: the wider one, or else text."""
     with suppress(pa.ArrowException):
-        return pa.unify_schemas([pa.schema({"": one}), pa.schema({"": other})], promote_options="permissive")[
-            0
-        ].type
+        schemas = [pa.schema({"": one}), pa.schema({"": other})]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
     return pa.string()
 
 

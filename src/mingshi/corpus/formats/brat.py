@@ -118,11 +118,8 @@ def _label_names(documents: Sequence[Document], places: Sequence[str], notes: No
             while name in taken:
                 name += "_"
             taken.add(name)
-            notes.add(
-                "labels with spaces, which brat cannot hold, renamed",
-                place,
-                f"{quote(label)} is {quote(name)}",
-            )
+            detail = f"{quote(label)} is {quote(name)}"
+            notes.add("labels with spaces, which brat cannot hold, renamed", place, detail)
         names[label] = name
     return names
 

@@ -38,17 +38,13 @@ def merge_annotators(readings: Sequence[Reading], notes: Notes) -> Iterator[tupl
                 continue
             if origin is reading:
                 kept[len(kept)] = document, place, reading
-            elif first.entities and document.entities and first.entities != document.entities:
-                kind = "conflicts between annotators, settled for the first"
-                notes.add(
-                    kind, place, f"id {quote(str(document.id))} is labelled differently at {first_place}"
-                )
+                continue
+            id_ = f"id {quote(str(document.id))}"
+            if first.entities and document.entities and first.entities != document.entities:
+                detail = f"{id_} is labelled differently at {first_place}"
+                notes.add("conflicts between annotators, settled for the first", place, detail)
             else:
-                notes.add(
-                    "texts that are in several annotators' files, merged",
-                    place,
-                    f"id {quote(str(document.id))}",
-                )
+                notes.add("texts that are in several annotators' files, merged", place, id_)
                 if document.entities and not first.entities:
                     kept[key] = document, place, reading
     return ((document, place) for document, place, _ in kept.values())
