@@ -1,7 +1,7 @@
 """What every kind of model offers the tagger, and what every kind learns from."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import msgspec
 
@@ -21,9 +21,14 @@ class Scored(NamedTuple):
 
 
 class Scorer(Protocol):
-    kind: ClassVar[str]  # Its name in model files.
+    """A slow one may also have a `stride`: how many characters to hand to one thread at a time."""
+
     tagset: Tagset
     transitions: Transitions  # With the tag set's illegal moves forbidden.
+
+    @property
+    def kind(self) -> str:
+        """Its name in model files."""
 
     def score(self, batch: Packed, cuts: Longs | None = None) -> Scored:
         """Score folded, non-empty sentences, each as if it were alone. Threads may call this at once.

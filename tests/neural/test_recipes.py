@@ -39,7 +39,7 @@ def trained():
     """By recipe: the tagger, and the PyTorch network that it was exported from."""
     networks, export = [], Network.export
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Network, "export", lambda self, sample: networks.append(self) or export(self, sample))
+        patch.setattr(Network, "export", lambda self, *rest: networks.append(self) or export(self, *rest))
         return {recipe: (mingshi.train(CORPUS, recipe, **BY_HEART), networks[-1]) for recipe in RECIPES}
 
 

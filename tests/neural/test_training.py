@@ -110,8 +110,9 @@ def test_batches_hold_every_sentence_once_and_little_padding():
 def test_swapping_exchanges_entities_of_one_label_and_keeps_the_rest():
     examples = make_examples(CORPUS, Cutter({}))
     tagset = Tagset.for_spans(examples.labels, examples.spans)
-    text, gold = neural_run.make_lessons(examples, tagset).swapped(0.9, np.random.default_rng(0))
-    joined, spans = "".join(text.strings()), tagset.decode(gold)
+    lessons = neural_run.make_lessons(examples, tagset)
+    text, sources = lessons.swapped(0.9, np.random.default_rng(0))
+    joined, spans = "".join(text.strings()), tagset.decode(lessons.gold[sources])
     found = [(tagset.labels[label], joined[start:end]) for start, end, label in zip(*spans, strict=True)]
     before = [(e.label, e.text) for document in CORPUS for e in document.entities]
     assert found != before and set(found) <= set(before)

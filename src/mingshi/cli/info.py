@@ -20,7 +20,7 @@ def info(
     recipes: Annotated[bool, typer.Option("--recipes", help="List the bundled recipes instead.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the model's card as JSON.")] = False,
 ) -> None:
-    """Describe a model: its labels, training data, settings and terms."""
+    """Show a model's labels, data, settings and terms."""
     if recipes:
         from mingshi.training.settings import recipe_summaries
 
@@ -39,6 +39,8 @@ def info(
         "Recipe": f"{card.recipe}, seed {card.seed}",
         "Labels": ", ".join(f"{label} ({card.entities.get(label, 0):,})" for label in tagger.labels),
         "Trained on": f"{card.documents:,} documents, {card.characters:,} characters",
+        "Taught by": card.teacher
+        and f"{card.teacher}: {card.model_labelled:,} characters are model-labelled",
         "Dev F1": f"{100 * card.dev['f1']:.2f}" if card.dev else "",
         "Settings": ", ".join(
             f"{key}={value}" for key, value in card.settings.items() if "\n" not in str(value)

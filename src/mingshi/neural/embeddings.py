@@ -43,23 +43,31 @@ class Table(nn.Module):
             rows = rows * (torch.rand(len(rows), device=rows.device) >= self.doubts[rows])
         return nn.functional.embedding(rows, self.weight, sparse=self.sparse)
 
+    def export(self, graph: Graph, rows: Value) -> Part:
+        if graph.quantise:
+            return Part(graph.look_up(self.weight, rows), self.width)
+        return Part(graph.value(self.weight), self.width, rows)
+
 
 class Embeddings(nn.Module):
     """The input at each position, and the vector of each word that the dictionary matched."""
 
-    _BY_POSITION = ("characters", "bigrams", "segments")
+    _BY_POSITION = ("characters", "bigrams", "segments", "levels", "states")
 
-    def __init__(self, tables: dict[str, Table], word_sets: bool) -> None:
+    def __init__(self, tables: dict[str, Table], word_sets: bool, state_size: int = 0) -> None:
         super().__init__()
         self.tables, self._tables = nn.ModuleDict(tables), tables
         self.width = sum(tables[name].width for name in (*self._BY_POSITION, "listed") if name in tables)
+        self.state_size = state_size  # Of a pretrained encoder's output, if there is one.
         self.word_width = tables["words"].width if "words" in tables else 0
         self.placeholder = nn.Parameter(torch.zeros(self.word_width)) if word_sets else None
-        self.width += len(ROLES) * self.word_width * word_sets
+        self.width += len(ROLES) * self.word_width * word_sets + state_size
 
     def forward(self, feed: Tensors) -> tuple[Tensor, Tensor | None]:
         """[positions, width], and [words, word_width] unless the words have gone into sets."""
         found = {name: table(feed[name]) for name, table in self._tables.items()}
+        if self.state_size:
+            found["states"] = feed["states"].float()
         parts = [found[name] for name in self._BY_POSITION if name in found]
         size, words = len(parts[0]), found["words"] + found["classes"] if self.word_width else None
         if words is not None and self.placeholder is not None:
@@ -74,10 +82,9 @@ class Embeddings(nn.Module):
         return torch.cat(parts, dim=1), words
 
     def export(self, graph: Graph) -> tuple[list[Part], Value | None]:
-        found = {
-            name: Part(graph.value(table.weight), table.width, graph.input(name))
-            for name, table in self._tables.items()
-        }
+        found = {name: table.export(graph, graph.input(name)) for name, table in self._tables.items()}
+        if self.state_size:
+            found["states"] = Part(graph.input("states"), self.state_size)
         parts = [found[name] for name in self._BY_POSITION if name in found]
         words = (
             graph.Add(graph.dense(found["words"]), graph.dense(found["classes"])) if self.word_width else None
@@ -91,7 +98,7 @@ class Embeddings(nn.Module):
             sets, width = graph.add_rows(vacant, graph.input("sets"), members), len(ROLES) * self.word_width
             parts.append(Part(graph.Reshape(sets, [-1, width]), width))
         if listed := found.get("listed"):
-            nothing = graph.zeros(graph.Shape(parts[0].rows), listed.width)
+            nothing = graph.zeros(graph.Shape(parts[0].rows or parts[0].matrix, end=1), listed.width)
             sums = graph.add_rows(nothing, graph.input("listed_positions"), graph.dense(listed))
             parts.append(Part(sums, listed.width))
         return parts, words

@@ -11,13 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from mingshi.errors import MingshiError
 from mingshi.neural.layout import Feed
 
 Value = str  # The name of a tensor in a graph.
 FLOAT, LONG, BOOL = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, onnx.TensorProto.BOOL
-_OPSET, _IR_VERSION = 18, 8
+OPSET, _IR_VERSION = 20, 9
+_MOST, _ZERO = 127, np.uint8(128)  # As a byte, an input is _ZERO + up to _MOST steps either way.
+_ERROR, _QUANTISED_ERROR = 1e-3, 0.5  # The most that an export may differ by, as a share of its output.
+_MICROSOFT = "com.microsoft"  # The operators that ONNX Runtime adds.
+_MOST_FACTOR = 64  # Without VNNI, x86 adds two products in 16 bits, and a larger weight could overflow them.
+_BYTES, _SCALES = ".bytes", ".scales"  # What a quantised weight adds to its name.
 
 
 class Part(NamedTuple):
@@ -29,15 +36,16 @@ class Part(NamedTuple):
 
 
 class Graph:
-    """`graph.Add(a, b)` adds a node. An operand is a Value, a weight of the network, or a constant."""
+    """`graph.Add(a, b)` adds a node. An operand is a Value, a weight of the network, or a constant.
 
-    def __init__(self, network: torch.nn.Module, example: Feed) -> None:
-        self._example = example
-        self._weights = dict(network.named_parameters())
-        self._weight_names = {id(weight): name for name, weight in self._weights.items()}
-        self._constants = [
-            numpy_helper.from_array(weight.numpy(force=True), name) for name, weight in self._weights.items()
-        ]
+    With `quantise`, `linear` and `look_up` keep their weights in 8 bits, and `linear` multiplies bytes. An
+    input's scale is fixed or is its own row's, so no answer depends on the rest of the batch.
+    """
+
+    def __init__(self, network: torch.nn.Module, example: Feed, quantise: bool = False) -> None:
+        self._example, self.quantise = example, quantise
+        self._weight_names = {id(weight): name for name, weight in network.state_dict(keep_vars=True).items()}
+        self._constants: dict[str, onnx.TensorProto] = {}
         self._inputs: dict[str, onnx.ValueInfoProto] = {}
         self._nodes: list[onnx.NodeProto] = []
         self._names = map("v{}".format, count())
@@ -50,15 +58,60 @@ class Graph:
         self._nodes.append(helper.make_node(operator, list(map(self.value, operands)), names, **attributes))
         return names
 
+    def adopt(self, node: onnx.NodeProto) -> None:
+        """Add a node from another graph, with the names that it has there."""
+        self._nodes.append(node)
+
     def value(self, operand: Any) -> Value:
         if isinstance(operand, str):
             return operand
         if isinstance(operand, torch.Tensor):
-            return self._weight_names[id(operand)]
+            return self.constant(self._weight_names[id(operand)], operand.numpy(force=True))
         array = np.asarray(operand)
         array = array.astype({"f": np.float32, "i": np.int64}.get(array.dtype.kind, array.dtype))
-        self._constants.append(numpy_helper.from_array(array, next(self._names)))
-        return self._constants[-1].name
+        return self.constant(next(self._names), array)
+
+    def constant(self, name: str, array: NDArray[Any]) -> Value:
+        if name not in self._constants:
+            self._constants[name] = numpy_helper.from_array(array, name)
+        return name
+
+    def look_up(self, table: torch.Tensor, rows: Value) -> Value:
+        if not self.quantise:
+            return self.Gather(table, rows)
+        steps, scales = self._quantised(table, across=False)
+        return self.Mul(self.Cast(self.Gather(steps, rows), to=FLOAT), self.Gather(scales, rows))
+
+    def bounded(self, x: Value, bound: float) -> tuple[Value, Any]:
+        """`x` cut off at plus and minus `bound`, in the form that `linear` then takes; and 0 in that form."""
+        if self.quantise:
+            return self.QuantizeLinear(x, bound / _MOST, _ZERO), _ZERO
+        return self.Clip(x, -bound, bound), 0.0
+
+    def linear(self, x: Value, weight: Any, bias: Any = None, bound: float | None = None) -> Value:
+        """PyTorch's `linear`. With a `bound`, `x` has come from `bounded`."""
+        if not self.quantise:
+            product = self.MatMul(x, self.Transpose(weight))
+            return product if bias is None else self.Add(product, bias)
+        steps, scales = self._quantised(weight, across=True)
+        if bound is not None:
+            operands = (x, steps, bound / _MOST, scales, _ZERO, "", "" if bias is None else bias)
+            return self.MatMulIntegerToFloat(*operands, domain=_MICROSOFT)
+        reach = self.Max(self.ReduceMax(self.Abs(x), [-1]), 1e-12)
+        product = self.Mul(self.linear(self.bounded(self.Div(x, reach), 1.0)[0], weight, bound=1.0), reach)
+        return product if bias is None else self.Add(product, bias)
+
+    def _quantised(self, weight: torch.Tensor, across: bool) -> tuple[Value, Value]:
+        """Bytes, and a scale for each of the weight's rows. `across` lays those rows out as columns."""
+        name, matrix = self._weight_names[id(weight)], weight.numpy(force=True)
+        scales = np.maximum(abs(matrix).max(axis=1, keepdims=True), 1e-12) / (
+            _MOST_FACTOR if across else _MOST
+        )
+        steps = np.rint(matrix / scales).astype(np.int8)
+        return (
+            self.constant(name + _BYTES, steps.T if across else steps),
+            self.constant(name + _SCALES, scales[:, 0] if across else scales),
+        )
 
     def input(self, name: str) -> Value:
         """One of the feed's arrays, at any size."""
@@ -103,18 +156,31 @@ class Graph:
         nodes, self._nodes = self._nodes, outer
         return helper.make_graph(nodes, next(self._names), inputs, outputs)
 
-    def finish(self, scores: Value) -> bytes:
-        output = helper.make_tensor_value_info(scores, FLOAT, [None, None])
+    def finish(self, result: Value, rank: int = 2) -> bytes:
+        output = helper.make_tensor_value_info(result, FLOAT, [None] * rank)
         graph = helper.make_graph(
-            self._nodes, "mingshi", list(self._inputs.values()), [output], self._constants
+            self._nodes, "mingshi", list(self._inputs.values()), [output], list(self._constants.values())
         )
-        model = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
+        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(_MICROSOFT, 1)]
+        return bytes(
+            helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString()
         )
-        return bytes(model.SerializeToString())
 
 
 def read_weights(graph: bytes) -> Mapping[str, torch.Tensor]:
     """An exported network's weights by name, among its other constants."""
     constants = onnx.load_from_string(graph).graph.initializer
-    return {constant.name: torch.tensor(numpy_helper.to_array(constant)) for constant in constants}
+    weights = {constant.name: torch.tensor(numpy_helper.to_array(constant)) for constant in constants}
+    for name in [name.removesuffix(_BYTES) for name in weights if name.endswith(_BYTES)]:
+        steps, scales = weights.pop(name + _BYTES), weights.pop(name + _SCALES)
+        weights[name] = (steps * scales).T if scales.ndim == 1 else steps * scales
+    return weights
+
+
+def check_export(exported: NDArray[Any], own: NDArray[Any], quantised: bool) -> None:
+    allowed = (_QUANTISED_ERROR if quantised else _ERROR) * np.linalg.norm(own)
+    if not np.linalg.norm(exported - own) <= allowed:
+        raise MingshiError(
+            "the exported network does not give PyTorch's scores. "
+            + ("Set quantise=false." if quantised else "Upgrade onnx and onnxruntime.")
+        )

@@ -3,14 +3,16 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from mingshi import archive
 from mingshi.compute.jit import Floats, Longs
-from mingshi.neural.layout import Feed, lay_out, schedule_words
+from mingshi.neural.layout import Feed, find_neighbours, lay_out, schedule_words
+from mingshi.neural.stage import Stage, restore_stage
 from mingshi.text.lexicon import Lexicon, Matches
 from mingshi.text.packed import Packed, ranges
 
@@ -23,13 +25,15 @@ WordUse = Literal["none", "sets", "lattice"]
 Keys = dict[str, Longs]  # By the name of a table.
 
 
-class Choice(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The inputs besides characters, and the number of directions to read them in."""
+class Choice(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The inputs, and how they are read: by convolutions, and then by an LSTM in up to two directions."""
 
-    directions: Literal[1, 2]
+    directions: Literal[0, 1, 2]
     bigrams: bool
     segments: bool
     words: WordUse
+    characters: bool = True
+    dilations: tuple[Annotated[int, msgspec.Meta(ge=1, le=1024)], ...] = ()
 
     @property
     def needs_dictionary(self) -> bool:
@@ -47,7 +51,7 @@ class Reader:
     def read(self, batch: Packed) -> tuple[Keys, Matches | None, Matches | None]:
         """The keys, the dictionary's words that they name, and the words from the user's list."""
         codes = batch.codes.astype(np.int64)
-        keys, words, listed = {"characters": codes}, None, None
+        keys, words, listed = {"characters": codes} if self.choice.characters else {}, None, None
         if self.choice.bigrams:
             following = np.roll(codes, -1)
             following[batch.offsets[1:] - 1] = 0
@@ -106,15 +110,24 @@ class Inputs:
     reader: Reader
     vocabularies: Keys
     word_counts: Floats  # For each row of the words' table, its weight in a set.
+    stage: Stage | None = None
 
-    def feed(self, batch: Packed) -> Feed:
-        """Everything that the network needs to score these sentences."""
-        keys, words, listed = self.reader.read(batch)
-        feed = lay_out(batch.offsets, self.reader.choice.directions)
+    def feed(self, batch: Packed, staged: NDArray[Any] | None = None) -> Feed:
+        """Everything that the network needs to score these sentences. `staged` is the stage's output."""
+        (keys, words, listed), choice = self.reader.read(batch), self.reader.choice
+        feed = lay_out(batch.offsets, choice.directions) if choice.directions else {}
+        if choice.dilations:
+            feed["neighbours"] = find_neighbours(batch.offsets, choice.dilations)
+        if self.stage:
+            staged = self.stage.read(batch) if staged is None else staged
+            if self.stage.name in self.vocabularies:
+                keys[self.stage.name] = staged
+            else:
+                feed[self.stage.name] = staged
         feed |= {name: rows_of(self.vocabularies[name], found) for name, found in keys.items()}
         if listed is not None:
             feed["listed_positions"] = spell_out(listed)[1]
-        if words is not None and self.reader.choice.words == "lattice":
+        if words is not None and choice.words == "lattice":
             starts = words.starts.astype(np.int64)
             feed |= schedule_words(feed, starts, starts + words.lengths)
         elif words is not None:
@@ -123,6 +136,8 @@ class Inputs:
 
     def dump(self) -> archive.Arrays:
         arrays = archive.nest("vocabulary", self.vocabularies) | {"word_counts": self.word_counts}
+        if self.stage:
+            arrays |= archive.nest(self.stage.name, self.stage.dump())
         return arrays | archive.nest_parts(dictionary=self.reader.dictionary, lexicon=self.reader.lexicon)
 
     @classmethod
@@ -138,7 +153,7 @@ class Inputs:
             archive.require(rising and keys[0] == -1, "vocabulary")
         counts = archive.floats(arrays, "word_counts", len(vocabularies.get("words", ())))
         archive.require((counts > 0).all(), "word counts")
-        return cls(Reader(choice, dictionary, lexicon), vocabularies, counts)
+        return cls(Reader(choice, dictionary, lexicon), vocabularies, counts, restore_stage(arrays))
 
 
 def _word_sets(words: Matches, counts: Floats, size: int) -> Feed:

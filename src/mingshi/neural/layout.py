@@ -4,7 +4,7 @@ Each sentence has a lane in each direction. Both start at step 0, so padding onl
 sentence, where it cannot affect it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,17 @@ def lay_out(offsets: Longs, directions: int) -> Feed:
     grid = np.zeros((directions, lengths.max() * sentences), np.int64)
     np.put_along_axis(grid, cells, positions, axis=1)
     return {"grid": grid.reshape(directions, -1, sentences), "cells": cells}
+
+
+def find_neighbours(offsets: Longs, dilations: Sequence[int]) -> Longs:
+    """[dilations, positions * (before, itself, after)]. Past a sentence's edge lies an extra position."""
+    lengths, positions = np.diff(offsets), np.arange(offsets[-1])
+    reach, table = np.array(dilations)[:, None], np.empty((len(dilations), len(positions), 3), np.int64)
+    before, after = positions - reach, positions + reach
+    table[:, :, 0] = np.where(before >= offsets[:-1].repeat(lengths), before, len(positions))
+    table[:, :, 1] = positions
+    table[:, :, 2] = np.where(after < offsets[1:].repeat(lengths), after, len(positions))
+    return table.reshape(len(dilations), -1)
 
 
 def schedule_words(layout: Feed, starts: Longs, ends: Longs) -> Feed:

@@ -1,11 +1,13 @@
 """What a network learns from, and how it is varied and batched for each epoch."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mingshi.chain import Spans
 from mingshi.compute.jit import Floats, Ints, Longs
+from mingshi.neural.teaching import Teaching
 from mingshi.text.packed import Packed, offsets_of, ranges
 
 _MIN_STEPS_PER_EPOCH = 40  # A small corpus gets smaller batches, or it would end its epochs untaught.
@@ -18,9 +20,16 @@ class Lessons(NamedTuple):
     gold: Ints  # For each position, a row of `choices`.
     choices: Floats  # [rows, tags]: the log of the weight with which each tag fits the labels
     spans: Spans
+    staged: NDArray[Any] | None = None  # For each position, the first stage's output, if that is kept.
+    teaching: Teaching | None = None  # In the network's own tags.
 
-    def swapped(self, share: float, random: np.random.Generator) -> tuple[Packed, Ints]:
-        """The text and its tags, with a share of the entities replaced by others of the same label.
+    def choices_at(self, positions: Longs) -> Floats:
+        choices = self.choices[self.gold[positions]]
+        return choices + self.teaching.scores_at(positions) if self.teaching else choices
+
+    def swapped(self, share: float, random: np.random.Generator) -> tuple[Packed, Longs]:
+        """The text with a share of its entities replaced by others of the same label, and the position that
+        each character came from.
 
         A name then turns up in many contexts, so the network cannot learn the two by heart together.
         """
@@ -34,9 +43,7 @@ class Lessons(NamedTuple):
         lengths[ranges(starts, ends)] = 0
         sources[starts], lengths[starts] = starts[stand_ins], (ends - starts)[stand_ins]
         positions = ranges(sources, sources + lengths)
-        return Packed(self.text.codes[positions], offsets_of(lengths)[self.text.offsets]), self.gold[
-            positions
-        ]
+        return Packed(self.text.codes[positions], offsets_of(lengths)[self.text.offsets]), positions
 
 
 def batches_by_length(lengths: Longs, size: int, random: np.random.Generator) -> list[Longs]:

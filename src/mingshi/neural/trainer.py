@@ -4,21 +4,24 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from mingshi.compute.jit import Ints
+from mingshi.compute.jit import Floats, Longs
+from mingshi.compute.threads import map_ahead
 from mingshi.errors import SettingError
 from mingshi.neural.checkpoint import Checkpoint
-from mingshi.neural.layout import take_sentences
+from mingshi.neural.layout import Feed, take_sentences
 from mingshi.neural.lessons import Lessons, batches_by_length
 from mingshi.neural.network import Network
 from mingshi.text.packed import Packed
 
 _MAX_GRADIENT_NORM = 5.0
 _STEPS_PER_AVERAGE = 10
+_WARM_UP = 0.06  # With `decay`, the share of training over which the rates first rise.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,8 @@ class Schedule:
     batch_size: int
     learning_rate: float
     embedding_rate: float
+    encoder_rate: float
+    decay: bool
     swapping: float
     averaging: float  # The share of the steps so far that the averaged weights reach back over.
     seed: int
@@ -45,10 +50,12 @@ class Trainer:
         tables = network.tables.values()
         in_tables = {id(table.weight) for table in tables}
         self._body = [weight for weight in network.parameters() if id(weight) not in in_tables]
-        small = [table.weight for table in tables if not table.sparse]
+        pretrained = list(network.transformer.parameters()) if network.transformer else []
+        in_encoder = set(map(id, pretrained))
         groups: list[dict[str, Any]] = [
-            {"params": self._body},
-            {"params": small, "lr": schedule.embedding_rate},
+            {"params": [weight for weight in self._body if id(weight) not in in_encoder]},
+            {"params": [table.weight for table in tables if not table.sparse], "lr": schedule.embedding_rate},
+            {"params": pretrained, "lr": schedule.encoder_rate},
         ]
         self._optimisers: list[torch.optim.Optimizer] = [
             torch.optim.Adam(groups, schedule.learning_rate, fused=True)
@@ -56,6 +63,7 @@ class Trainer:
         if large := [table.weight for table in tables if table.sparse]:
             self._optimisers.append(torch.optim.SparseAdam(large, schedule.embedding_rate))
         self._parts: list[Any] = [network, self.average, *self._optimisers]
+        self._rates = [group["lr"] for group in self._groups()]
 
     def fit(
         self,
@@ -84,21 +92,39 @@ class Trainer:
         random = np.random.default_rng([self.schedule.seed, len(self.history["loss"])])
         torch.manual_seed(int(random.integers(1 << 62)))
         self.network.train()
-        text, gold = self.lessons.swapped(self.schedule.swapping, random)
+        text, sources = self.lessons.swapped(self.schedule.swapping, random)
         batches, loss = batches_by_length(np.diff(text.offsets), self.schedule.batch_size, random), 0.0
-        for first in range(0, len(batches), _STEPS_PER_AVERAGE):
-            some = [
-                take_sentences(text, sentences) for sentences in batches[first : first + _STEPS_PER_AVERAGE]
-            ]
-            loss += sum(self._step(batch, gold[positions]) for batch, positions in some)
-            self._update_average(len(some))
+        # A GPU would wait for its feeds, so there they are made ahead.
+        threads = 1 if self.network.head.transitions.is_cpu else 2
+        for done, lesson in enumerate(map_ahead(partial(self._prepare, text, sources), batches, threads), 1):
+            if self.schedule.decay:
+                self._set_rates(
+                    (len(self.history["loss"]) + (done - 0.5) / len(batches)) / self.schedule.epochs
+                )
+            loss += self._step(*lesson)
+            if done % _STEPS_PER_AVERAGE == 0 or done == len(batches):
+                self._update_average((done - 1) % _STEPS_PER_AVERAGE + 1)
         self.history["loss"].append(loss / (len(text.offsets) - 1))
 
-    def _step(self, batch: Packed, gold: Ints) -> float:
-        scores = self.network(self.network.inputs.feed(batch))
+    def _prepare(self, text: Packed, sources: Longs, sentences: Longs) -> tuple[Packed, Feed, Floats]:
+        batch, positions = take_sentences(text, sentences)
+        staged = None if self.lessons.staged is None else self.lessons.staged[sources[positions]]
+        return batch, self.network.feed(batch, staged), self.lessons.choices_at(sources[positions])
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self._optimisers for group in optimiser.param_groups]
+
+    def _set_rates(self, share_done: float) -> None:
+        for group, rate in zip(self._groups(), self._rates, strict=True):
+            group["lr"] = rate * min(share_done / _WARM_UP, (1 - share_done) / (1 - _WARM_UP))
+
+    def _step(self, batch: Packed, feed: Feed, choices: Floats) -> float:
+        scores, teaching = self.network(feed), self.lessons.teaching
         if not math.isfinite(scores.detach().sum()):
             raise SettingError("training has diverged. Set a lower learning_rate.")
-        loss = self.network.head.loss(scores, batch.offsets, self.lessons.choices[gold])
+        loss = self.network.head.loss(
+            scores, batch.offsets, choices, teaching.transitions if teaching else None
+        )
         torch.autograd.backward(loss / (len(batch.offsets) - 1))
         torch.nn.utils.clip_grad_norm_(self._body, _MAX_GRADIENT_NORM, foreach=True)
         for optimiser in self._optimisers:
@@ -116,7 +142,8 @@ class Trainer:
     def _finished(self) -> bool:
         scores = self.history.get("dev_f1", [])
         stalled = any(scores) and len(scores) - 1 - scores.index(max(scores)) >= self.schedule.patience
-        return stalled or len(self.history["loss"]) >= self.schedule.epochs
+        # Falling rates leave the best for last.
+        return (stalled and not self.schedule.decay) or len(self.history["loss"]) >= self.schedule.epochs
 
     def _state(self) -> dict[str, Any]:
         parts = [part.state_dict() for part in self._parts]

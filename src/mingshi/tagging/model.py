@@ -21,6 +21,7 @@ BUILT_IN = Path(__file__).parents[1] / "data" / "default.mingshi"
 _SCORERS = {
     "linear": ("mingshi.linear.scorer", "LinearScorer"),
     "onnx": ("mingshi.neural.scorer", "OnnxScorer"),
+    "onnx-2": ("mingshi.neural.scorer", "OnnxScorer"),
     "corrected": ("mingshi.tagging.corrected", "CorrectedScorer"),
 }
 
@@ -44,6 +45,8 @@ class Card(msgspec.Struct, kw_only=True):
     seed: int = 0
     documents: int = 0
     characters: int = 0
+    teacher: str = ""  # The recipe of the model that it was distilled from,
+    model_labelled: int = 0  # and how many of the characters that model labelled.
     entities: dict[str, int] = {}  # How many of each label it learnt from.
     history: dict[str, list[float]] = {}  # Named curves, such as "loss", with a value for each iteration.
     dev: dict[str, Any] | None = None  # `Scores.to_dict()` on the dev set.

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from mingshi.document import Document
+from mingshi.neural.teaching import Teaching
 from mingshi.scorer import Examples, Scorer
 from mingshi.text.cutting import Cutter
 from mingshi.text.folding import standard_folding
@@ -24,6 +25,8 @@ class Job:
     cutter: Cutter
     dev: Sequence[Document] | None
     earlier: Scorer | None  # The model to train on from.
+    teacher: Scorer | None = None  # The model that labelled the raw text among the examples,
+    teaching: Teaching | None = None  # and its probabilities, where a student can use them.
     lexicon: Lexicon | None  # The user's word list, folded, with its labels as kinds.
     checkpoint: Path | None  # Where a long run may keep its state, to resume from. It removes it when done.
     seed: int
@@ -37,6 +40,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def folding(self) -> dict[str, str]:
         """How the model normalises characters."""
         return standard_folding()
+
+    def require_extras(self) -> None:
+        """Fail before any long work, if a package that training needs is missing."""
 
     def blocked(self) -> list[str]:
         """Strings that the model must never give as entities."""

@@ -1,60 +1,96 @@
-"""One run of a recurrent recipe, from examples to an exported network."""
+"""One run of a neural recipe, from examples to an exported network."""
 
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from mingshi.chain import Tagset
 from mingshi.compute.threads import thread_count
 from mingshi.neural.checkpoint import Checkpoint
 from mingshi.neural.lessons import Lessons
 from mingshi.neural.network import Network
+from mingshi.neural.precision import best_device
+from mingshi.neural.scorer import OnnxScorer
+from mingshi.neural.stage import Stage
 from mingshi.neural.trainer import Schedule, Trainer
 from mingshi.scorer import Examples, Scorer
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger
 from mingshi.tagging.model import Card, Model
+from mingshi.text.packed import Packed
 from mingshi.training.job import History, Job
 from mingshi.training.neural_start import start_network
+from mingshi.training.neural_vectors import Known
 from mingshi.training.supervision import Costs, supervise
 
 if TYPE_CHECKING:
+    from mingshi.neural.transformer import Transformer
     from mingshi.training.neural import NeuralSettings
 
 _SENTENCES_TO_CHECK = 20
 
 
-def train_network(settings: "NeuralSettings", job: Job) -> tuple[Scorer, History]:
-    with _own_torch(job):
-        trainer = make_trainer(settings, job)
+def train_network(
+    settings: "NeuralSettings",
+    job: Job,
+    stage: Stage | None = None,
+    staged: NDArray[Any] | None = None,
+    transformer: "Transformer | None" = None,
+    known: dict[str, Known] | None = None,
+) -> tuple[OnnxScorer, History]:
+    """`staged` is the stage's output for the examples. Without it, the stage reads each batch as it comes.
+
+    `known` is `first_vectors`, where the caller has them already.
+    """
+    with own_torch(job):
+        trainer = make_trainer(settings, job, stage, staged, transformer, known)
         checkpoint = Checkpoint(job.checkpoint, _identify(settings, job, trainer)) if job.checkpoint else None
         judged = any(document.entities for document in job.dev or [])
         trainer.fit(partial(_dev_f1, job) if judged else None, checkpoint, job.progress)
-        text = job.examples.batch
-        scorer = trainer.network.cpu().export(text.part(0, min(len(text.offsets) - 1, _SENTENCES_TO_CHECK)))
+        scorer = trainer.network.cpu().export(sample_of(job), settings.quantise)
     if checkpoint:
         checkpoint.remove()
     return scorer, trainer.history
 
 
-def make_trainer(settings: "NeuralSettings", job: Job) -> Trainer:
-    network = start_network(settings, job).to("cuda" if torch.cuda.is_available() else "cpu")
+def sample_of(job: Job) -> Packed:
+    """Some sentences to check an export on."""
+    text = job.examples.batch
+    return text.part(0, min(len(text.offsets) - 1, _SENTENCES_TO_CHECK))
+
+
+def make_trainer(
+    settings: "NeuralSettings",
+    job: Job,
+    stage: Stage | None = None,
+    staged: NDArray[Any] | None = None,
+    transformer: "Transformer | None" = None,
+    known: dict[str, Known] | None = None,
+) -> Trainer:
+    network = start_network(settings, job, stage, transformer, known).to(best_device())
     schedule = Schedule(
         epochs=settings.epochs,
         patience=settings.patience,
         batch_size=settings.batch_size,
         learning_rate=settings.learning_rate,
         embedding_rate=settings.embedding_rate,
+        encoder_rate=getattr(settings, "encoder_rate", 0),
+        decay=settings.decay,
         swapping=settings.swapping,
         averaging=settings.averaging,
         seed=job.seed,
     )
-    return Trainer(network, make_lessons(job.examples, network.tagset), schedule)
+    lessons = make_lessons(job.examples, network.tagset)._replace(staged=staged)
+    if job.teaching and settings.temperature:
+        lessons.gold[job.teaching.first_raw :] = len(network.tagset)  # Any tag fits.
+        lessons = lessons._replace(teaching=job.teaching.for_student(network.tagset, settings.temperature))
+    return Trainer(network, lessons, schedule)
 
 
 def make_lessons(examples: Examples, tagset: Tagset) -> Lessons:
@@ -68,7 +104,7 @@ def make_lessons(examples: Examples, tagset: Tagset) -> Lessons:
 
 
 @contextmanager
-def _own_torch(job: Job) -> Iterator[None]:
+def own_torch(job: Job) -> Iterator[None]:
     """Set PyTorch's threads and seed, and give the caller's back afterwards."""
     threads = torch.get_num_threads()
     torch.set_num_threads(thread_count(job.threads))
@@ -95,6 +131,7 @@ def _identify(settings: "NeuralSettings", job: Job, trainer: Trainer) -> str:
         *trainer.lessons.text,
         trainer.lessons.gold,
         *weights,
+        *([job.teaching.shortfalls, job.teaching.matrix] if job.teaching else []),
         *trainer.network.inputs.dump().values(),
     ):
         digest.update(np.ascontiguousarray(array).data)

@@ -1,4 +1,4 @@
-"""First embeddings for a network: from the user's files, or by word2vec on the training text."""
+"""First embeddings for a network: from the user's files, a teacher, or word2vec on the training text."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,7 +8,9 @@ import numpy as np
 from mingshi.compute.jit import Floats, Longs
 from mingshi.errors import warn
 from mingshi.neural.embeddings import SPREAD
+from mingshi.neural.encoder import Encoder
 from mingshi.neural.inputs import Keys, Reader, bigram_keys
+from mingshi.neural.scorer import OnnxScorer
 from mingshi.neural.vectors import UNITS, Unit, Vectors, read_vectors
 from mingshi.text.packed import pack
 from mingshi.training.job import Job
@@ -50,6 +52,28 @@ def learnt_vectors(sizes: Mapping[Unit, int], job: Job, reader: Reader) -> dict[
     learnt = learn_vectors([text], sizes, epochs=passes, min_count=2, seed=job.seed, threads=job.threads)
     known = {unit: _by_key(vectors, unit, job, reader) for unit, vectors in learnt.items() if vectors.tokens}
     return {unit: _standardised(vectors) for unit, vectors in known.items() if len(vectors.keys) > 1}
+
+
+def teacher_vectors(job: Job, size: int) -> dict[str, Known]:
+    """The principal components of a pretrained teacher's embeddings of characters."""
+    encoder = job.teacher.inputs.stage if isinstance(job.teacher, OnnxScorer) else None
+    if not isinstance(encoder, Encoder):
+        return {}
+    from mingshi.neural.transformer import Transformer
+
+    table, spellings = (
+        Transformer.reopen(encoder).model.get_input_embeddings().weight,
+        encoder.tokens.spellings,
+    )
+    tokens = spellings.codes[spellings.offsets[:-1]]
+    codes = np.flatnonzero((np.diff(spellings.offsets) == 1) & (tokens != tokens[-1]))  # The last is unknown.
+    codes = codes[job.cutter.fold(pack(list(map(chr, codes)))).codes == codes]
+    matrix = table.numpy(force=True)[tokens[codes]]
+    if min(matrix.shape) < size:
+        return {}
+    matrix -= matrix.mean(axis=0)
+    axes = np.linalg.eigh(matrix.T @ matrix)[1][:, -size:]
+    return {"characters": _standardised(Known(codes, matrix @ axes))}
 
 
 def _by_key(vectors: Vectors, unit: Unit, job: Job, reader: Reader) -> Known:

@@ -14,12 +14,13 @@ from mingshi.compute.threads import Team, thread_count
 from mingshi.corpus.source import StrPath
 from mingshi.document import Document, check_document, locate
 from mingshi.errors import DataError, SettingError, quote, warn
+from mingshi.neural.teaching import Teaching
+from mingshi.scorer import Scorer
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger, load
 from mingshi.tagging.model import Card, Model
 from mingshi.tagging.word_list import WordList, read_word_list
 from mingshi.text.cutting import Cutter
-from mingshi.text.lexicon import Lexicon
 from mingshi.training.calibrating import calibrate, calibrate_on_twin
 from mingshi.training.examples import fit_cutter, make_examples
 from mingshi.training.job import Job, Progress
@@ -49,70 +50,105 @@ def train(
     checkpoint: a file in which a neural recipe keeps its state, and from which it resumes.
     progress: called as `progress(done, total)` after each step.
     """
-    chosen = load_settings(recipe, settings)
-    thread_count(threads)
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 1 << 32:
-        raise SettingError(f"the seed is {seed!r}. Give a whole number from 0 to {(1 << 32) - 1}.")
+    run = Run(recipe, settings, seed, threads, lexicon, checkpoint, progress)
     earlier = start_from if start_from is None or isinstance(start_from, Tagger) else load(start_from)
-    documents = chosen.prepare(_checked(documents))
+    documents = run.settings.prepare(checked(documents))
     marked = {e.label for document in documents for e in document.entities}
     if earlier:
-        documents = _with_unmarked_labels(documents, marked, earlier)
+        documents = with_unmarked_labels(documents, marked, earlier)
     if dev is None:
-        documents, dev = chosen.hold_out(documents, int(seed))
+        documents, dev = run.settings.hold_out(documents, run.seed)
     else:
-        dev = chosen.prepare(_checked(dev))
-    cutter = fit_cutter(documents, earlier.model.cutter if earlier else Cutter(chosen.folding()))
-    examples = make_examples(documents, cutter)
-    if not examples.labels:
-        raise DataError(f"none of the {len(documents):,} training documents has an entity to learn from.")
-    _warn_of_unlearnable(dev or [], examples.labels + (earlier.labels if earlier else []))
-    job = Job(
-        examples=examples,
-        source=None if source is None else Path(source),
-        cutter=cutter,
-        dev=dev,
-        earlier=earlier.model.scorer if earlier else None,
-        lexicon=None if lexicon is None else _lexicon(lexicon, cutter),
-        checkpoint=None if checkpoint is None else Path(checkpoint),
-        seed=int(seed),
-        threads=threads,
-        progress=progress,
-    )
-    blocked = list(dict.fromkeys([*(earlier.model.blocked if earlier else ()), *chosen.blocked()]))
-    with Team(threads) as team:
-        calls: list[Any] = [
-            partial(chosen.train, job),
-            partial(calibrate_on_twin, chosen, job, [] if dev else documents),
-        ]
-        trained = team.map(lambda call: call(), calls)
-    (scorer, history), calibration = trained
-    counts = zip(examples.labels, np.bincount(examples.spans.labels).tolist(), strict=True)
-    card = Card(
-        recipe=Path(recipe).stem,
-        settings=chosen.summary(),
-        seed=int(seed),
-        documents=len(documents),
-        characters=len(examples.batch.codes),
-        entities={label: count for label, count in counts if label in marked},
-        history=history,
-        notice=earlier.model.card.notice if earlier else "",
-    )
-    model = Model(card, cutter, scorer, blocked, earlier.model.calibration if earlier else calibration)
-    if dev:
-        predictions = list(Tagger(model, threads=threads).pipe(dev, scores=True))
-        card.dev = evaluate(dev, predictions).to_dict()
-        model = replace(model, calibration=calibrate(dev, predictions))
-    return Tagger(model, threads=threads)
+        dev = run.settings.prepare(checked(dev))
+    tagger = run.fit(documents, dev, source=source, earlier=earlier.model if earlier else None)
+    card = tagger.model.card
+    card.entities = {label: count for label, count in card.entities.items() if label in marked}
+    return tagger
 
 
-def _checked(documents: Iterable[Document]) -> list[Document]:
+class Run:
+    """All that is given besides the documents. It is checked at once, ahead of any long work."""
+
+    def __init__(
+        self,
+        recipe: StrPath,
+        settings: Mapping[str, Any],
+        seed: int,
+        threads: int | None,
+        lexicon: StrPath | Mapping[str, str] | None,
+        checkpoint: StrPath | None,
+        progress: Progress | None,
+    ) -> None:
+        self.name, self.settings = Path(recipe).stem, load_settings(recipe, settings)
+        thread_count(threads)
+        if not isinstance(seed, int | np.integer) or not 0 <= seed < 1 << 32:
+            raise SettingError(f"the seed is {seed!r}. Give a whole number from 0 to {(1 << 32) - 1}.")
+        self.seed, self.threads, self.progress = int(seed), threads, progress
+        self.checkpoint = None if checkpoint is None else Path(checkpoint)
+        self.words = None if lexicon is None else _word_list(lexicon)
+        self.settings.require_extras()
+
+    def fit(
+        self,
+        documents: list[Document],
+        dev: list[Document] | None,
+        *,
+        source: StrPath | None = None,
+        earlier: Model | None = None,
+        teacher: Scorer | None = None,
+        teaching: Teaching | None = None,
+    ) -> Tagger:
+        cutter = fit_cutter(documents, earlier.cutter if earlier else Cutter(self.settings.folding()))
+        examples = make_examples(documents, cutter)
+        if not examples.labels:
+            raise DataError(f"none of the {len(documents):,} training documents has an entity to learn from.")
+        _warn_of_unlearnable(dev or [], examples.labels + (earlier.scorer.tagset.labels if earlier else []))
+        job = Job(
+            examples=examples,
+            source=None if source is None else Path(source),
+            cutter=cutter,
+            dev=dev,
+            earlier=earlier.scorer if earlier else None,
+            teacher=teacher,
+            teaching=teaching,
+            lexicon=None if self.words is None else self.words.lexicon(cutter),
+            checkpoint=self.checkpoint,
+            seed=self.seed,
+            threads=self.threads,
+            progress=self.progress,
+        )
+        with Team(self.threads) as team:
+            calls: list[Any] = [
+                partial(self.settings.train, job),
+                partial(calibrate_on_twin, self.settings, job, [] if dev or teacher else documents),
+            ]
+            (scorer, history), calibration = team.map(lambda call: call(), calls)
+        card = Card(
+            recipe=self.name,
+            settings=self.settings.summary(),
+            seed=self.seed,
+            documents=len(documents),
+            characters=len(examples.batch.codes),
+            entities=dict(zip(examples.labels, np.bincount(examples.spans.labels).tolist(), strict=True)),
+            history=history,
+            notice=earlier.card.notice if earlier else "",
+        )
+        blocked = list(dict.fromkeys([*(earlier.blocked if earlier else ()), *self.settings.blocked()]))
+        model = Model(card, cutter, scorer, blocked, earlier.calibration if earlier else calibration)
+        if dev:
+            predictions = list(Tagger(model, threads=self.threads).pipe(dev, scores=True))
+            card.dev = evaluate(dev, predictions).to_dict()
+            model = replace(model, calibration=calibrate(dev, predictions))
+        return Tagger(model, threads=self.threads)
+
+
+def checked(documents: Iterable[Document]) -> list[Document]:
     if isinstance(documents, str | os.PathLike):
         raise DataError(f"{documents}: train takes Documents, not a path. Load them with mingshi.read(path).")
     return [check_document(document, index) for index, document in enumerate(documents)]
 
 
-def _with_unmarked_labels(documents: list[Document], marked: set[str], earlier: Tagger) -> list[Document]:
+def with_unmarked_labels(documents: list[Document], marked: set[str], earlier: Tagger) -> list[Document]:
     """Data says nothing of a label that it never uses, so the earlier model's word stands for those."""
     if not marked or marked.issuperset(earlier.labels):
         return documents
@@ -139,8 +175,7 @@ def _warn_of_unlearnable(dev: list[Document], labels: list[str]) -> None:
         warn(f"labels that are in dev but not in the training data, and will score 0: {names}.")
 
 
-def _lexicon(source: StrPath | Mapping[str, str], cutter: Cutter) -> Lexicon:
+def _word_list(source: StrPath | Mapping[str, str]) -> WordList:
     if isinstance(source, str | os.PathLike):
-        return read_word_list(source).lexicon(cutter)
-    labels = dict(source) if isinstance(source, Mapping) else dict.fromkeys(source, "")
-    return WordList(labels).lexicon(cutter)
+        return read_word_list(source)
+    return WordList(dict(source) if isinstance(source, Mapping) else dict.fromkeys(source, ""))

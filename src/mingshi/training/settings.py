@@ -23,6 +23,8 @@ _MODELS = {
     "crf": ("mingshi.training.crf", "CrfSettings"),
     "word-crf": ("mingshi.training.word_crf", "WordCrfSettings"),
     "neural": ("mingshi.training.neural", "NeuralSettings"),
+    "era": ("mingshi.training.era", "EraSettings"),
+    "transformer": ("mingshi.training.transformer", "TransformerSettings"),
 }
 
 
