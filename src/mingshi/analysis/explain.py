@@ -1,36 +1,31 @@
-"""Why a linear model gave an entity, and what it has learnt about each label."""
+"""Why a model gave an entity, and what it has learnt about each label."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
-from mingshi.chain import Spans
-from mingshi.compute.jit import Ints
+from mingshi.analysis.explain_features import feature_reasons, strongest_features
+from mingshi.analysis.explain_probes import hiding_reasons, strongest_words
+from mingshi.analysis.explain_readings import Contest, Reason, Sentence
 from mingshi.document import Entity
-from mingshi.errors import DataError, SettingError
-from mingshi.linear.features import RIM, FeatureIndex
-from mingshi.linear.scorer import LinearScorer, wanted_columns
-from mingshi.linear.templates import MAX_REACH
+from mingshi.errors import DataError
+from mingshi.linear.scorer import LinearScorer
 from mingshi.tagging import Tagger
-from mingshi.tagging.decoding import Decoding
-from mingshi.text.packed import Packed, pack
+from mingshi.text.cutting import Pieces
+from mingshi.text.packed import pack, ranges
+
+__all__ = ["Explanation", "Levels", "Reason", "explain", "levels", "strongest"]
 
 MAX_TEXT_LENGTH = 10_000
-_RIVALS = 50
-
-
-@dataclass(frozen=True)
-class Reason:
-    weight: float
-    feature: str  # Such as "word=加入 & place=B".
-    tag: str  # The tag that it bears on.
-    where: str = ""  # The character or word at which it fired.
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """The weights of `reasons`, strongest first, add up to `margin`: the entity's lead over `rival`."""
+    """`margin` is the entity's lead over `rival`, and `reasons` come strongest first.
+
+    A linear model's reasons are features, whose weights add up to the margin. Any other's are the characters
+    in and near the entity, each with the part of the margin that is lost when it alone is hidden.
+    """
 
     entity: Entity
     rival: list[Entity]  # What the model would say there otherwise.
@@ -38,21 +33,20 @@ class Explanation:
     reasons: list[Reason]
 
 
+class Levels(NamedTuple):
+    values: list[int]  # One for each character, from 0 up to `highest`.
+    highest: int
+
+
 def explain(tagger: Tagger, text: str) -> list[Explanation]:
     """Each entity that the model finds, against the best reading of its sentence that lacks it."""
-    if len(text) > MAX_TEXT_LENGTH:
-        raise DataError(
-            f"the text has {len(text):,} characters, and explain takes {MAX_TEXT_LENGTH:,}. "
-            "Give a part of it."
-        )
-    scorer, pieces = _linear(tagger), tagger.model.cutter.pieces(pack([text]))
-    found = {(e.start, e.end, e.label): e for e in tagger(text, scores=True).entities}
-    explanations = []
+    pieces, explanations = _pieces(tagger, text), []
+    found = {Entity(e.start, e.end, e.label, e.text): e for e in tagger(text, scores=True).entities}
     for piece, origin in enumerate(pieces.origins.tolist()):
-        sentence = _Sentence(scorer, pieces.batch.part(piece, piece + 1), text, origin)
-        for span, entity in sentence.entities(sentence.path).items():
-            if given := found.pop((entity.start, entity.end, entity.label), None):
-                explanations.append(sentence.explain(span, given))
+        sentence = Sentence(tagger.model.scorer, pieces.batch.part(piece, piece + 1), text, origin)
+        own = sentence.entities(sentence.path)
+        if contests := [sentence.contest(found.pop(e), at) for e, at in own.items() if e in found]:
+            explanations += list(_explanations(sentence, contests))
     explanations += [
         Explanation(e, [], 0, [Reason(0, "decided by the rules", e.label)]) for e in found.values()
     ]
@@ -60,100 +54,40 @@ def explain(tagger: Tagger, text: str) -> list[Explanation]:
 
 
 def strongest(tagger: Tagger, count: int = 10) -> dict[str, list[Reason]]:
-    """For each label, the features that most favour one of its tags over O."""
-    scorer, best = _linear(tagger), {}
-    for number, label in enumerate(scorer.tagset.labels):
-        tags = np.flatnonzero(scorer.tagset.label_of == number)
-        gains = scorer.table[:-1, tags] - scorer.table[:-1, :1]
-        best[label] = [
-            Reason(
-                float(gains[f].max()),
-                _name(scorer, scorer.states, f),
-                scorer.tagset.tags[tags[gains[f].argmax()]],
-            )
-            for f in np.argsort(-gains.max(axis=1), kind="stable")[:count].tolist()
-        ]
-    return best
+    """For each label, what most favours it over O: a linear model's features, or any other's common words."""
+    scorer = tagger.model.scorer
+    if isinstance(scorer, LinearScorer):
+        return strongest_features(scorer, count)
+    return strongest_words(scorer, tagger.model.cutter.fold, count)
 
 
-def _linear(tagger: Tagger) -> LinearScorer:
-    if not isinstance(tagger.model.scorer, LinearScorer):
-        raise SettingError("only HMM and CRF models have features to show, and this one is a neural network.")
-    return tagger.model.scorer
+def levels(tagger: Tagger, text: str) -> Levels | None:
+    """How strongly an `era` model's annotator attends to each character. Other models have no levels."""
+    annotator = getattr(getattr(tagger.model.scorer, "inputs", None), "stage", None)
+    if annotator is None or annotator.name != "levels":
+        return None
+    batch, origins, shares = _pieces(tagger, text)
+    shifts = batch.offsets[:-1] - origins  # Where windows overlap, each answers for its own share.
+    values = annotator.read(batch)[ranges(shares[:-1] + shifts, shares[1:] + shifts)]
+    return Levels(values.tolist(), annotator.size - 1)
 
 
-def _name(scorer: LinearScorer, index: FeatureIndex, feature: int) -> str:
-    template, values = index.feature(feature)
-    parts = []
-    for (row, column), value in zip(template.cells, values, strict=True):
-        shown = (
-            scorer.columns.show(column, value)
-            if value < RIM - MAX_REACH
-            else "start"
-            if value < RIM
-            else "end"
+def _pieces(tagger: Tagger, text: str) -> Pieces:
+    if len(text) > MAX_TEXT_LENGTH:
+        raise DataError(
+            f"the text has {len(text):,} characters, and explain takes {MAX_TEXT_LENGTH:,}. "
+            "Give a part of it."
         )
-        parts.append(f"{scorer.columns.names[column]}{f'[{row:+}]' if row else ''}={shown}")
-    return " & ".join(parts) or "bias"
+    return tagger.model.cutter.pieces(pack([text]))
 
 
-class _Sentence:
-    def __init__(self, scorer: LinearScorer, batch: Packed, text: str, origin: int) -> None:
-        self._scorer, self._text, self._origin = scorer, text, origin
-        self._decoding = Decoding(scorer, batch)
-        self.path, self._rivals = self._decoding.path, self._decoding.trellis.n_best(_RIVALS)[0][0]
-        rows = scorer.columns.rows(batch, wanted_columns(scorer.templates))
-        self._states, self._edges = (
-            index.find(rows.columns, rows.offsets) for index in (scorer.states, scorer.edges)
-        )
-
-    def _entities_of(self, spans: Spans) -> list[Entity]:
-        starts, ends, labels = self._decoding.to_characters(spans)
-        places = zip(
-            (starts + self._origin).tolist(), (ends + self._origin).tolist(), labels.tolist(), strict=True
-        )
-        return [Entity(a, b, self._scorer.tagset.labels[label], self._text[a:b]) for a, b, label in places]
-
-    def entities(self, path: Ints) -> dict[tuple[int, int], Entity]:
-        """By their positions."""
-        spans = self._scorer.tagset.decode(path)
-        return dict(
-            zip(
-                zip(spans.starts.tolist(), spans.ends.tolist(), strict=True),
-                self._entities_of(spans),
-                strict=True,
-            )
-        )
-
-    def explain(self, span: tuple[int, int], entity: Entity) -> Explanation:
-        inside, outside = slice(*span), self.path.copy()
-        outside[inside] = 0
-        rival = next((path for path in self._rivals if (path[inside] != self.path[inside]).any()), outside)
-        reasons = [Reason(weight, *key) for key, weight in self._weights(rival).items() if weight]
-        others = set(self.entities(rival).values()) - set(self.entities(self.path).values())
-        reasons.sort(key=lambda reason: -abs(reason.weight))
-        return Explanation(
-            entity, sorted(others, key=lambda e: e.start), sum(r.weight for r in reasons), reasons
-        )
-
-    def _weights(self, rival: Ints) -> dict[tuple[str, str, str], float]:
-        """What each feature, at each position where the paths differ, gives the best path over the rival."""
-        scorer, gains = self._scorer, defaultdict[tuple[str, str, str], float](float)
-        rim, names = len(scorer.tagset), [*scorer.tagset.tags, "edge"]
-        ours, theirs = ([rim, *path.tolist(), rim] for path in (self.path, rival))
-        positions = np.arange(len(rival))
-        words = [e.text for e in self._entities_of(Spans(positions, positions + 1, 0 * positions))]
-        for t, word in enumerate([*words, ""]):
-            move, other = (ours[t], ours[t + 1]), (theirs[t], theirs[t + 1])
-            tag, matrix = names[move[1]], scorer.weights.transitions
-            gains[f"after {names[move[0]]}", tag, word] += float(matrix[move] - matrix[other])
-            for feature in self._states[t].tolist() if move[1] != other[1] else ():
-                if gain := float(scorer.table[feature, move[1]] - scorer.table[feature, other[1]]):
-                    gains[_name(scorer, scorer.states, feature), tag, word] += gain
-            for feature in self._edges[t].tolist() if rim not in move else ():
-                if feature < scorer.edges.count:
-                    gain = float(scorer.weights.edges[feature][move] - scorer.weights.edges[feature][other])
-                    gains[f"after {names[move[0]]} & {_name(scorer, scorer.edges, feature)}", tag, word] += (
-                        gain
-                    )
-        return gains
+def _explanations(sentence: Sentence, contests: list[Contest]) -> Iterator[Explanation]:
+    scorer, own = sentence.scorer, sentence.entities(sentence.path)
+    reasons = (
+        feature_reasons(scorer, sentence, contests)
+        if isinstance(scorer, LinearScorer)
+        else hiding_reasons(sentence, contests)
+    )
+    for (entity, rival, margin), given in zip(contests, reasons, strict=True):
+        others = [other for other in sentence.entities(rival) if other not in own]
+        yield Explanation(entity, others, margin, sorted(given, key=lambda reason: -abs(reason.weight)))

@@ -1,5 +1,9 @@
 """`mingshi explain`."""
 
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import typer
@@ -10,14 +14,16 @@ from mingshi.errors import printable, quote
 
 commands = typer.Typer()
 
+_HEAT = (231, 230, 229, 228, 221, 215, 209, 203)  # A terminal's colours from white to red.
+
 
 @commands.command()
 def explain(
     texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...")] = None,
     model: ModelPath = None,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many features to show for each.")] = 8,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many reasons to show for each.")] = 8,
 ) -> None:
-    """Show the features that decided each entity or, given no text, each label's strongest features."""
+    """Show what decided each entity or, given no text, what most favours each label."""
     from mingshi.analysis import explain as library
     from mingshi.tagging import load
 
@@ -33,6 +39,8 @@ def explain(
             show(label, reasons)
     for text in texts or []:
         explanations = library.explain(tagger, text)
+        if text and (levels := library.levels(tagger, text)):
+            print(f"Levels of attention, 0 to {levels.highest}", *_heat_map(text, *levels), sep="\n")
         if not explanations:
             note(f"No entity in {quote(text)}.")
         for found in explanations:
@@ -43,3 +51,27 @@ def explain(
                 f"leads {rival} by {found.margin:.2f}",
                 found.reasons,
             )
+
+
+def _heat_map(text: str, levels: Sequence[int], highest: int) -> Iterator[str]:
+    """Lines of characters, in colour on a terminal, each over a line of their levels."""
+    from rich.cells import cell_len
+
+    coloured, columns = (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR"),
+        shutil.get_terminal_size().columns,
+    )
+    above = below = ""
+    for character, level in zip(text, levels, strict=True):
+        shown = " " if character.isspace() else printable(character)
+        width = max(cell_len(shown), len(str(highest)) + 1)
+        if below and len(below) + width > columns - 2:
+            yield from (f"  {above}", f"  {below.rstrip()}")
+            above = below = ""
+        cell, colour = (
+            shown + " " * (width - cell_len(shown)),
+            _HEAT[level * (len(_HEAT) - 1) // max(highest, 1)],
+        )
+        above += f"\x1b[38;5;16;48;5;{colour}m{cell}\x1b[0m" if coloured else cell
+        below += str(level).ljust(width)
+    yield from (f"  {above}", f"  {below.rstrip()}")
