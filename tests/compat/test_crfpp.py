@@ -145,7 +145,8 @@ def test_a_character_model_loads_as_a_tagger(learn, tmp_path, scheme, encoding, 
 
 
 def test_real_models_load_only_if_characters_are_enough(real):
-    table = list(read_table(real / "seg" / "expected.v0").sentences())
+    blocks = (real / "seg" / "expected.v0").read_bytes().strip().split(b"\n\n")
+    table = [[row.split(b"\t") for row in block.split(b"\n")] for block in blocks]
     for sentence in (
         s for s in table if b"".join(row[0] for row in s).decode().find("。") in (-1, len(s) - 1)
     ):

@@ -148,7 +148,11 @@ def test_any_tags_are_read_as_conlleval_reads_them(tags):
 
 def test_table_cells_are_opaque_bytes():
     table = parse_table(b"\n\xff  a\r\n\xe3\x80\x80\tb\n\n\n# a", "t")
-    assert list(table.sentences()) == [[(b"\xff", b"a"), (b"\xe3\x80\x80", b"b")], [(b"#", b"a")]]
+    assert [column.tolist() for column in table.columns] == [
+        [b"\xff", b"\xe3\x80\x80", b"#"],
+        [b"a", b"b", b"a"],
+    ]
+    assert table.offsets.tolist() == [0, 2, 3]
     assert table.lines.tolist() == [2, 3, 6]
     assert table.columns[1].values == [b"a", b"b"]
     with pytest.raises(MingshiError, match="t, line 3: has 1 columns"):

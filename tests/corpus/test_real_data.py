@@ -20,7 +20,8 @@ SIZES = {
 
 @pytest.mark.parametrize("name", SIZES)
 def test_public_corpora_have_their_published_sizes(corpora, name):
-    for file, digest in CORPORA[name].parts.values():  # Also keeps a missing file from being downloaded.
+    for part, digest in CORPORA[name].parts.items():  # Also keeps a missing file from being downloaded.
+        file = CORPORA[name].file.format(part)
         assert hashlib.sha256((corpora / name / file).read_bytes()).hexdigest() == digest
     parts = [mingshi.read(f"{name}:{part}") for part in CORPORA[name].parts]
     assert ([len(part) for part in parts], sum(len(d.entities) for d in parts[-1])) == SIZES[name]

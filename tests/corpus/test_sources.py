@@ -166,9 +166,9 @@ def served(save, tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     digest = hashlib.sha256(CONTENT.encode()).hexdigest()
-    parts = {"train": ("train", digest), "dev": ("dev", "0" * 64), "test": ("missing", digest)}
+    parts = {"train": digest, "dev": "0" * 64, "test": digest}
     monkeypatch.setattr(public, "ORIGIN", f"http://127.0.0.1:{server.server_port}/")
-    monkeypatch.setattr(public, "CORPORA", {"toy": public.PublicCorpus("us", "CC0", "toy", parts)})
+    monkeypatch.setattr(public, "CORPORA", {"toy": public.PublicCorpus("us", "CC0", "toy", "{}", **parts)})
     monkeypatch.setenv("MINGSHI_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("MINGSHI_DATA", raising=False)
@@ -195,6 +195,12 @@ def test_a_file_wins_over_a_public_name(served, save):
     save("青 S-ORG\n", "toy")
     assert mingshi.read("toy")[0].text == "青"
     assert default_dev("toy") is None
+
+
+def test_a_split_folder_wins_over_a_public_name(served, save):
+    save("青 S-ORG\n", "toy/train.bio")
+    save("禾 S-ORG\n", "toy/test.bio")
+    assert mingshi.read("toy:test")[0].text == "禾"
 
 
 def test_dev_is_not_offered_where_it_serves_as_test():

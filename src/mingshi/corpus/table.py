@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, pairwise
+from itertools import chain, count
 from typing import AnyStr, Generic
 
 import numpy as np
@@ -72,11 +72,6 @@ class TokenTable(Generic[AnyStr]):
     def __len__(self) -> int:
         """The number of rows."""
         return len(self.lines)
-
-    def sentences(self) -> Iterator[list[tuple[AnyStr, ...]]]:
-        columns = [column.tolist() for column in self.columns]
-        for start, end in pairwise(self.offsets.tolist()):
-            yield list(zip(*(cells[start:end] for cells in columns), strict=True))
 
 
 def intern_lines(data: AnyStr) -> Column[AnyStr]:

@@ -17,7 +17,13 @@ from mingshi.scores import Span
 
 _CONTEXT = 100  # The most characters of a sentence that are shown on each side of a mistake.
 _SENTENCE_ENDS = "。！？\n"  # Not imported from the cutter, which would load Numba.
-_CURVES = {"loss": "Training loss", "dev_f1": "F1 on dev"}
+_CURVES = {
+    "loss": "Training loss",
+    "dev_f1": "F1 on dev",
+    "annotator_loss": "The annotator's loss",
+    "dev_matched": "Distance of matched pairs on dev",
+    "dev_shuffled": "Distance of shuffled pairs on dev",
+}
 
 
 def evaluation_page(
