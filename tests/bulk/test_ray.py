@@ -1,6 +1,7 @@
 """These start a real Ray, on loopback only."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -64,6 +65,18 @@ def test_the_command_joins_a_cluster_by_its_address(cluster, model):
         [*command, "--scores", "--engine", "ray", "--ray-address", cluster], check=True, timeout=120
     )
     assert pq.read_table("out.parquet")["entities"].to_pylist() == awkward.expected(texts, scores=True)
+
+
+def test_the_manuals_example_runs(cluster, model):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    pq.write_table(pa.table({"text": (texts := awkward.texts(20))}), "posts.parquet")
+    manual = (Path(__file__).parents[2] / "docs" / "bulk.md").read_text("utf-8")
+    [example] = [code for code in re.findall(r"(?s)```python\n(.*?)```", manual) if "import ray" in code]
+    for name in ("posts.parquet", "tagged"):  # The workers were started in another folder.
+        example = example.replace(f'"{name}"', repr(str(Path(name).resolve())))
+    exec(example.replace("mingshi.load(", f"mingshi.load({str(model)!r}, "), {})
+    found = {row["text"]: row["entities"] for row in pq.read_table("tagged").to_pylist()}
+    assert found == dict(zip(texts, awkward.expected(texts), strict=True))
 
 
 def test_ray_stays_on_loopback_and_starts_no_api_server(cluster):
