@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -53,18 +53,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f'Did you mean "{nearest[0]}"?' if nearest else f"The choices are {', '.join(choices)}."
 
 
-class located:
-    """Put a place in front of the message of any DataError raised within. It is cheap enough for a record."""
-
-    def __init__(self, place: str) -> None:
-        self._place = place
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, DataError):
-            raise DataError(f"{self._place}: {error}") from error
+@contextmanager
+def located(place: Callable[[], str]) -> Iterator[None]:
+    """Put a place in front of any DataError's message. It is asked for only then, so this can wrap a loop."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{place()}: {error}") from error
 
 
 def describe(error: OSError, action: str, path: str | os.PathLike[str]) -> str:

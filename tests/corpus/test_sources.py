@@ -122,7 +122,12 @@ def test_a_raw_folder_is_read_in_order_and_a_table_is_refused(save):
 
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize(
-    "names", [("train.txt", "dev.txt", "test.txt"), ("a/Training/1.bio", "a/val/1.bio", "a/测试集/1.bio")]
+    "names",
+    [
+        ("train.txt", "dev.txt", "test.txt"),
+        ("ner-training/Train/1.bio", "ner-training/val/1.bio", "ner-training/测试集/1.bio"),
+        ("eval.train", "eval.testa", "eval.testb"),
+    ],
 )
 def test_a_split_corpus_stands_for_its_training_set(cli, save, tmp_path, names, packed):
     for name, token in zip(names, "甲乙丙", strict=True):
@@ -149,6 +154,13 @@ def test_a_part_that_is_missing_or_in_doubt_is_refused(save):
     save("乙 S-PER\n", "data/train-2.txt")
     with pytest.raises(MingshiError, match=r"both train-2\.txt and train\.txt"):
         mingshi.read(folder)
+
+
+def test_dev_and_test_do_not_join_a_file_that_is_named_for_no_part(cli, save):
+    for name in ("all.txt", "dev.txt", "test.txt"):
+        folder = save("甲 S-PER\n", f"data/{name}").parent
+    assert "has no train part" in cli("train", folder, "-o", folder / "model").err
+    assert cli("evaluate", folder, "--predictions", folder / "dev.txt").status == 0
 
 
 def test_a_brat_collection_is_not_taken_for_a_split(save):

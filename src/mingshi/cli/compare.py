@@ -50,7 +50,7 @@ def compare(
 
     settings, trains = parse_settings(assignments), any(map(comparing.is_recipe, entries))
     if parts := parts_of(source):
-        source, dev = parts["train"], dev or parts.get("dev")
+        source, dev = parts.get("train", source), dev or parts.get("dev")
         test = test or (None if folds else parts.get("test", None if trains else dev))
     name, _, part = source.partition(":")
     if terms(source) and part in ("", "train") and not (test or folds):
@@ -59,7 +59,7 @@ def compare(
     with reporting(report, source, test, dev, *entries) as write_report:
         corpus, test_set, dev_set = (
             None if path is None else read_corpus(path, format, encoding, offsets, column, part)
-            for path, part in ((source, "train" if trains or test else "test"), (test, "test"), (dev, "dev"))
+            for path, part in ((source, "train" if trains else "test"), (test, "test"), (dev, "dev"))
         )
         results = comparing.compare(
             entries,

@@ -70,7 +70,7 @@ def evaluate(
     if predictions and (model or rules):
         raise SettingError("--predictions takes the place of a model. Leave out --model and --rules.")
     if parts := parts_of(source):
-        source, train = parts.get("test") or parts["dev"], train or parts["train"]
+        source, train = parts.get("test") or parts["dev"], train or parts.get("train")
     with reporting(report, source, model, predictions, train, *(rules or ())) as write_report:
         gold, history = read_corpus(source, format, encoding, offsets, column, "test"), None
         seen = read_corpus(train, format, encoding, offsets, column, "train") if train else None

@@ -42,46 +42,52 @@ def select(files: folders.Files, part: str | None, name: str, notes: Notes) -> f
     """The files of one part, or all of them if they are not split."""
     if part == ALL or not (homes := _divide(files, name)):
         return files
-    wanted = choose(part, homes, name)
-    for file in files:
-        found = _home(file)
-        if found is None or (part is None and found[0] != wanted):
-            detail = f"write {name}:dev, {name}:test or {name}:all for others"
-            notes.add(
-                f"files outside the {wanted} part of a split corpus, left out", f"{name}/{file}", detail
-            )
-    return {file: blocks for file, blocks in files.items() if (_home(file) or [""])[0] == wanted}
+    wanted, chosen = choose(part, homes, name), {}
+    kind = f"files outside the {wanted} part of a split corpus, left out"
+    for file, blocks in files.items():
+        if _lies_in(file, homes[wanted]):
+            chosen[file] = blocks
+        elif part is None or not any(_lies_in(file, home) for home in homes.values()):
+            notes.add(kind, f"{name}/{file}", f"write {name}:dev, {name}:test or {name}:all for others")
+    return chosen
 
 
 def choose(part: str | None, parts: Collection[str], name: StrPath) -> str:
     """As with a public corpus, no part means train, and dev stands in for a missing test."""
     wanted = "dev" if part == "test" and part not in parts else part or "train"
     if wanted not in parts:
-        raise DataError(f"{name}: has no {part} part. Name one of its files.")
+        raise DataError(f"{name}: has no {part or wanted} part. Name one of its files, or {name}:all.")
     return wanted
 
 
-def _home(file: str) -> tuple[str, str] | None:
-    """A file's part, and the file or folder whose name says so."""
-    steps = file.split("/")
-    for depth, step in enumerate(steps, 1):
-        if len(parts := {str(word.lastgroup) for word in _PART.finditer(step)}) == 1:
-            return parts.pop(), "/".join(steps[:depth])
-    return None
+def _lies_in(file: str, home: str) -> bool:
+    return file in (home, _brat_text(home)) or file.startswith(f"{home}/")
+
+
+def _brat_text(file: str) -> str | None:
+    return file.removesuffix(".ann") + ".txt" if file.endswith(".ann") else None
 
 
 def _divide(files: Iterable[str], name: str) -> dict[str, str]:
-    """Each part's file or folder, if there is a train part and another."""
-    homes: dict[str, set[str]] = {}
+    """Each part's file or folder, if there are two parts or more."""
+    paths = []
     for file in files:
-        if found := _home(file):
-            homes.setdefault(found[0], set()).add(found[1])
+        if _PART.search(file):
+            paths.append(file.split("/"))
         elif file.lower().endswith(".ann"):
             return {}  # A brat collection, in which a document may be about a train or a test.
-    if "train" not in homes or len(homes) < 2:
+    homes: dict[str, set[str]] = {}
+    # A folder around all the parts may have any name.
+    shared = len(os.path.commonprefix(paths))  # noqa: RUF071 - these are lists of names
+    for steps in paths:
+        for depth, step in enumerate(steps[shared:], shared + 1):
+            if words := list(_PART.finditer(step)):
+                homes.setdefault(str(words[-1].lastgroup), set()).add("/".join(steps[:depth]))
+                break
+    if len(homes) < 2:
         return {}
     for rivals in homes.values():
-        rivals -= {home.removesuffix(".ann") + ".txt" for home in rivals if home.endswith(".ann")}
+        rivals -= set(map(_brat_text, rivals))
         if len(rivals) > 1:
             first, second, *_ = sorted(rivals)
             raise DataError(

@@ -12,7 +12,7 @@ from mingshi.corpus.loading import load
 from mingshi.corpus.reading import Notes, Options
 from mingshi.corpus.source import StrPath, display_name, is_folder, open_text, plain_name
 from mingshi.document import Document
-from mingshi.errors import DataError, SettingError, describe, located, quote, warn
+from mingshi.errors import DataError, SettingError, describe, quote, warn
 
 SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet"}
@@ -21,7 +21,7 @@ REJECTS_SUFFIX, UNFINISHED_SUFFIX = ".rejects.jsonl", ".unfinished"  # What a bu
 _IN_FOLDERS = (*SUFFIXES, ".conll", ".bio", ".bmes", ".bioes", ".iob2")
 _RECORD = re.compile(r'\s*\{\s*"')
 _SPREAD_JSON = re.compile(r'\s*(\[\s*\{\s*".*|\[\s*\{?|\{)\s*')
-_LINES_TO_JUDGE = 200
+_JUDGED_LINES, _JUDGED_LENGTH = 200, 2000
 
 
 def raw_texts(
@@ -53,9 +53,9 @@ def _read_file(path: StrPath, format: str | None, encoding: str | None) -> Itera
     if is_table and TABLE_SUFFIXES[suffix_of(path)] == "parquet":
         raise DataError(f"{name}: is a table. {remedy}.")
     with open_text(path, encoding) as rest:
-        head = list(islice(rest, _LINES_TO_JUDGE))
+        head = list(islice(rest, _JUDGED_LINES))
         lines, first = chain(head, rest), next(filter(str.strip, head), "")
-        if not format and _is_labelled(head, first):
+        if not format and _is_labelled([line[:_JUDGED_LENGTH] for line in head], first):
             if not Path(path).is_file():
                 raise DataError(f"{name}: is a labelled corpus. Name it as a file, or add --format text.")
             yield from _unlabelled(path, None, encoding)
@@ -89,9 +89,10 @@ def _unlabelled(path: StrPath, format: str | None, encoding: str | None) -> list
 def _records(lines: Iterable[str], name: str) -> Iterator[Document]:
     for number, line in enumerate(lines, 1):
         if line := line.strip().lstrip("\ufeff"):
-            with located(f"{name}, line {number}"):
-                document = native.raw_record(line)
-            yield document
+            try:
+                yield native.raw_record(line)
+            except DataError as error:
+                raise DataError(f"{name}, line {number}: {error}") from error
 
 
 def suffix_of(path: StrPath) -> str:

@@ -14,7 +14,7 @@ from mingshi.corpus.reading import Notes
 from mingshi.corpus.source import COMPRESSED, StrPath, is_folder, plain_name
 from mingshi.corpus.tags import SCHEMES, scheme_named
 from mingshi.document import Document, check_document, locate
-from mingshi.errors import DataError, MingshiError, SettingError, describe, located
+from mingshi.errors import DataError, MingshiError, SettingError, describe
 from mingshi.files import replacing
 
 _BY_SUFFIX = {"iob2": "bio", "iob": "bio", "iobes": "bioes"} | {scheme: scheme for scheme in SCHEMES}
@@ -94,11 +94,10 @@ def _blocks(
     (opening, between, closing), begun = format.frame, False
     yield opening
     for document, place in zip(documents, places, strict=True):
-        with located(place):
-            try:
-                block = format.write(document, place, scheme, notes)
-            except UnicodeError as error:
-                raise DataError(_HALF_A_PAIR) from error
+        try:
+            block = format.write(document, place, scheme, notes)
+        except (DataError, UnicodeError) as error:
+            raise DataError(f"{place}: {error if isinstance(error, DataError) else _HALF_A_PAIR}") from error
         if block:
             yield between + block if begun else block
             begun = True

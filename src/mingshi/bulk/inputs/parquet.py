@@ -85,7 +85,10 @@ def parquet_chunks(
     path: StrPath, source: str, fields: Fields, size: int, report: Callable[[int], None]
 ) -> Iterator[ArrowRows]:
     try:
-        with located(source), pq.ParquetFile(Path(path), buffer_size=1 << 18, pre_buffer=False) as file:
+        with (
+            located(lambda: source),
+            pq.ParquetFile(Path(path), buffer_size=1 << 18, pre_buffer=False) as file,
+        ):
             schema, first = file.schema_arrow, 1
             if len(set(schema.names)) < len(schema):
                 raise DataError("two columns have the same name. Rename one.")

@@ -12,8 +12,11 @@ from mingshi.errors import quote
 
 def is_record(record: dict[str, Any]) -> bool:
     """Does it have doccano's spans: triples, or objects with "start_offset"?"""
-    lists = [value for key in SPAN_KEYS if isinstance(value := record.get(key), list) and value]
-    return any(isinstance(v[0], list) or (isinstance(v[0], dict) and "start_offset" in v[0]) for v in lists)
+    for key in record.keys() & SPAN_KEYS:
+        first = spans[0] if isinstance(spans := record[key], list) and spans else None
+        if isinstance(first, list) or (isinstance(first, dict) and "start_offset" in first):
+            return True
+    return False
 
 
 def to_record(document: Document) -> dict[str, Any]:

@@ -12,19 +12,21 @@ from mingshi.errors import DataError, located
 
 
 def read(text: str, name: str, options: Options, notes: Notes) -> Reading:
-    places, records = [], []
-    for place, value in jsontext.values(text, name):
-        with located(place):
+    found = list(jsontext.values(text, name))
+    places, records, documents = [place for place, _ in found], list[dict[str, Any]](), list[Document]()
+    with located(lambda: places[len(records)]):
+        for _, value in found:
             records.append(native.fold_keys(jsontext.as_record(value)))
-        places.append(place)
     reading = Reading(options.format or _recognise(records))
     use_predictions = reading.format == "label-studio" and not any(map(labelstudio.is_annotated, records))
     # doccano's records may have been appended to a native file, whose own always count code points.
+    is_native = reading.format == "jsonl"
     in_doubt = reading.format in ("doccano", "label-studio") or options.offsets
-    doubtful = [index for index, record in enumerate(records) if in_doubt or doccano.is_record(record)]
-    documents = []
-    for place, record in zip(places, records, strict=True):
-        with located(place):
+    doubtful = [
+        i for i, record in enumerate(records) if in_doubt or (is_native and doccano.is_record(record))
+    ]
+    with located(lambda: places[len(documents)]):
+        for place, record in zip(places, records, strict=True):
             documents.append(_document(record, reading.format, place, notes, use_predictions))
     in_utf16 = offsets.settle(documents, doubtful, places, options.offsets)
     reading.dialect = ", ".join(["pre-labels"] * use_predictions + ["UTF-16 offsets"] * in_utf16)
