@@ -151,7 +151,7 @@ def test_training_on_learns_the_new_data_and_refuses_another_shape():
     for settings, message in [
         ({"hidden_size": 8}, "hidden_size of 24"),
         ({"recipe": "lattice"}, "other inputs"),
-        ({"start_from": mingshi.train(CORPUS, "hmm")}, "other inputs"),
+        ({"start_from": mingshi.train(CORPUS, "hmm")}, "no network"),
         ({"vectors": "any.vec"}, "its own vectors"),
     ]:
         with pytest.raises(SettingError, match=message):

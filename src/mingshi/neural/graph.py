@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from mingshi.compute.jit import Floats
 from mingshi.errors import MingshiError
 from mingshi.neural.layout import Feed
 
@@ -23,8 +24,7 @@ OPSET, _IR_VERSION = 20, 9
 _MOST, _ZERO = 127, np.uint8(128)  # As a byte, an input is _ZERO + up to _MOST steps either way.
 _ERROR, _QUANTISED_ERROR = 1e-3, 0.5  # The most that an export may differ by, as a share of its output.
 _MICROSOFT = "com.microsoft"  # The operators that ONNX Runtime adds.
-_MOST_FACTOR = 64  # Without VNNI, x86 adds two products in 16 bits, and a larger weight could overflow them.
-_BYTES, _SCALES = ".bytes", ".scales"  # What a quantised weight adds to its name.
+_BYTES, _SCALES, _BALANCE = ".bytes", ".scales", ".balance"  # What a quantised weight adds to its name.
 
 
 class Part(NamedTuple):
@@ -46,6 +46,7 @@ class Graph:
         self._example, self.quantise = example, quantise
         self._weight_names = {id(weight): name for name, weight in network.state_dict(keep_vars=True).items()}
         self._constants: dict[str, onnx.TensorProto] = {}
+        self._balances: dict[str, Floats] = {}
         self._inputs: dict[str, onnx.ValueInfoProto] = {}
         self._nodes: list[onnx.NodeProto] = []
         self._names = map("v{}".format, count())
@@ -88,6 +89,14 @@ class Graph:
             return self.QuantizeLinear(x, bound / _MOST, _ZERO), _ZERO
         return self.Clip(x, -bound, bound), 0.0
 
+    def balance(self, weight: torch.Tensor, reaches: Floats) -> None:
+        """Before `linear`, given how far each input has been seen to reach. In a transformer a few dwarf
+        the rest, and shifting part of their size into the weights halves the rounding error.
+        """
+        reaches = np.maximum(reaches, max(np.median(reaches), 1e-6))
+        largest = np.maximum(abs(weight.numpy(force=True)).max(axis=0), 1e-6)
+        self._balances[self._weight_names[id(weight)]] = np.sqrt(largest / reaches)
+
     def linear(self, x: Value, weight: Any, bias: Any = None, bound: float | None = None) -> Value:
         """PyTorch's `linear`. With a `bound`, `x` has come from `bounded`."""
         if not self.quantise:
@@ -97,16 +106,20 @@ class Graph:
         if bound is not None:
             operands = (x, steps, bound / _MOST, scales, _ZERO, "", "" if bias is None else bias)
             return self.MatMulIntegerToFloat(*operands, domain=_MICROSOFT)
+        if (name := self._weight_names[id(weight)]) in self._balances:
+            x = self.Mul(x, self.constant(name + _BALANCE, self._balances[name]))
         reach = self.Max(self.ReduceMax(self.Abs(x), [-1]), 1e-12)
         product = self.Mul(self.linear(self.bounded(self.Div(x, reach), 1.0)[0], weight, bound=1.0), reach)
         return product if bias is None else self.Add(product, bias)
 
     def _quantised(self, weight: torch.Tensor, across: bool) -> tuple[Value, Value]:
         """Bytes, and a scale for each of the weight's rows. `across` lays those rows out as columns."""
-        name, matrix = self._weight_names[id(weight)], weight.numpy(force=True)
-        scales = np.maximum(abs(matrix).max(axis=1, keepdims=True), 1e-12) / (
-            _MOST_FACTOR if across else _MOST
-        )
+        name = self._weight_names[id(weight)]
+        matrix = weight.numpy(force=True) / self._balances.get(name, 1)
+        sizes = abs(matrix)
+        if across:  # Without VNNI, x86 adds neighbouring products in 16 bits, which must not overflow.
+            sizes[:, 1:] = np.maximum(sizes[:, 1:], abs(matrix[:, 1:] + matrix[:, :-1]))
+        scales = np.maximum(sizes.max(axis=1, keepdims=True), 1e-12) / _MOST
         steps = np.rint(matrix / scales).astype(np.int8)
         return (
             self.constant(name + _BYTES, steps.T if across else steps),
@@ -174,6 +187,7 @@ def read_weights(graph: bytes) -> Mapping[str, torch.Tensor]:
     for name in [name.removesuffix(_BYTES) for name in weights if name.endswith(_BYTES)]:
         steps, scales = weights.pop(name + _BYTES), weights.pop(name + _SCALES)
         weights[name] = (steps * scales).T if scales.ndim == 1 else steps * scales
+        weights[name] *= weights.pop(name + _BALANCE, 1)
     return weights
 
 

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from contextlib import ExitStack
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -68,10 +69,27 @@ class Transformer(nn.Module):
         """Checked against itself on `sample`, whose shapes are not those that it was traced with."""
         config = self.model.config.to_dict()
         config.pop("_name_or_path", None)  # It may be a folder on this machine.
-        bare = _Unpadded(self.model).eval()
-        encoder = Encoder(self.tokens, _rewrite(_trace(bare), bare, quantise), msgspec.json.encode(config))
-        check_export(encoder.read(sample), self.read(sample), quantised=True)  # Our own side is in bfloat16.
+        bare, (states, reaches) = _Unpadded(self.model).eval(), self._read_and_watch(sample)
+        graph = Graph(bare, {"tokens": np.empty((1, 1), np.int64)}, quantise)
+        for weight, reach in reaches.items():
+            graph.balance(weight, reach)
+        encoder = Encoder(self.tokens, _rewrite(_trace(bare), bare, graph), msgspec.json.encode(config))
+        check_export(encoder.read(sample), states, quantised=True)  # Our own side may be in bfloat16.
         return encoder
+
+    def _read_and_watch(self, sample: Packed) -> tuple[Floats, dict[Tensor, Floats]]:
+        """The states, and by each linear layer's weight, the greatest size of each of its inputs."""
+        reaches: dict[Tensor, Floats] = {}
+
+        def watch(layer: Any, inputs: tuple[Tensor, ...]) -> None:
+            reach = inputs[0].abs().flatten(0, -2).amax(dim=0).float().numpy(force=True)
+            reaches[layer.weight] = np.maximum(reach, reaches.get(layer.weight, 0))
+
+        with ExitStack() as hooks:
+            for layer in self.model.modules():
+                if isinstance(layer, nn.Linear):
+                    hooks.enter_context(layer.register_forward_pre_hook(watch))
+            return self.read(sample), reaches
 
 
 class _Unpadded(nn.Module):
@@ -107,9 +125,8 @@ def _trace(bare: _Unpadded) -> onnx.GraphProto:
     return onnx.load_from_string(file.getvalue()).graph
 
 
-def _rewrite(traced: onnx.GraphProto, bare: _Unpadded, quantise: bool) -> bytes:
+def _rewrite(traced: onnx.GraphProto, bare: _Unpadded, graph: Graph) -> bytes:
     """The traced graph with its weights, and its linear layers and large tables as `Graph` writes them."""
-    graph = Graph(bare, {"tokens": np.empty((1, 1), np.int64)}, quantise)
     weights = dict(bare.named_parameters(remove_duplicate=False)) | dict(bare.named_buffers())
     transposed = {
         node.output[0]: weights[node.input[0]]

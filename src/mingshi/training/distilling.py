@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mingshi.corpus.public import cache_folder
 from mingshi.corpus.source import StrPath
 from mingshi.document import Document
 from mingshi.errors import DataError, quote, warn
@@ -83,9 +84,7 @@ def split_gold(
 
 
 def default_cache() -> Path:
-    import pooch
-
-    return Path(pooch.os_cache("mingshi")) / "labels"
+    return cache_folder() / "labels"
 
 
 def _new_texts(texts: Iterable[str | Document], gold: list[Document], dev: list[Document]) -> list[str]:
