@@ -88,3 +88,10 @@ def test_an_axis_holds_its_values_in_a_few_ticks(logarithmic, values):
     axis = Axis.over(values, logarithmic=logarithmic)
     assert 2 <= len(axis.ticks) <= 18
     assert all(-1e-6 <= axis.place(value) <= 1 + 1e-6 for value in values)
+
+
+def test_a_list_of_errors_that_is_cut_short_says_so(monkeypatch):
+    monkeypatch.setattr("mingshi.analysis.report.MAX_MISTAKES", 2)
+    gold = [Document(name, [Entity(0, 1, "PER")]) for name in "甲乙丙"]
+    page = evaluation_page(analyse(gold, [Document(d.text) for d in gold]))
+    assert "The first 2 of 3 errors" in page and "乙" in page and "丙" not in page

@@ -157,3 +157,8 @@ def test_table_cells_are_opaque_bytes():
     assert table.columns[1].values == [b"a", b"b"]
     with pytest.raises(MingshiError, match="t, line 3: has 1 columns"):
         parse_table("a b\n\nc\n", "t")
+
+
+def test_an_entity_that_the_sample_misses(spans):
+    found = spans("天 O\n\n" * 20_001 + "青 B-ORG\n禾 E-ORG\n\n" + "天 O\n\n" * 1000)
+    assert found[20_001] == ("青禾", [(0, 2, "ORG")])

@@ -65,6 +65,7 @@ def test_an_archive_in_the_wrong_place_is_named_for_what_it_is(cli, save, tmp_pa
 def test_limits(spans, tmp_path, monkeypatch):
     with pytest.raises(MingshiError, match="line 2: is over 16,777,216 characters"):
         spans(gzip.compress(b"a O\n" + b"a" * (source.MAX_LINE + 1), 1))
+    assert len(spans(b'{"text": "%b"}' % (b"a" * source.MAX_LINE))) == 1  # `mingshi tag` writes such lines.
     monkeypatch.setattr(source, "MAX_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a", CONTENT * 100)

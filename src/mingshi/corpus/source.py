@@ -151,7 +151,7 @@ def _decode(
             raise DataError(f"{name}, line {line}: a byte here is not {encoding}. {_NAME_IT}") from error
         if index == 0:
             piece = piece if keep_ends else piece.removeprefix("\ufeff")
-            any_length = whole and piece.lstrip().startswith("[")  # A JSON array is often one line.
+            any_length = whole and piece.lstrip().startswith(("[", "{"))  # JSON puts a lot in a line.
         first_end = piece.find("\n")
         length += len(piece) if first_end < 0 else first_end
         if length > MAX_LINE and not any_length:

@@ -15,6 +15,8 @@ from mingshi.document import Document, Entity, highlight
 from mingshi.errors import printable
 from mingshi.scores import Span
 
+MAX_MISTAKES = 50_000  # A browser cannot open a page with many more.
+
 _CONTEXT = 100  # The most characters of a sentence that are shown on each side of a mistake.
 _SENTENCE_ENDS = "。！？\n"  # Not imported from the cutter, which would load Numba.
 _CURVES = {
@@ -44,7 +46,10 @@ def evaluation_page(
         summary,
         evaluation_tables(result),
         plots,
-        mistakes=[_excerpt(mistake, result.gold[mistake.document]) for mistake in result.mistakes],
+        mistakes=[
+            _excerpt(mistake, result.gold[mistake.document]) for mistake in result.mistakes[:MAX_MISTAKES]
+        ],
+        total=len(result.mistakes),
         labels=list(scores.by_label),
         kinds=list(result.kinds),
     )

@@ -30,7 +30,7 @@ def read(text: str, name: str, options: Options, notes: Notes) -> Reading | None
     _refuse_sentences_as_tokens(table, name, from_label_studio=" -X- _ " in text[:10_000])
     tokens, tags = table.columns[:2]
     tokens = _without_positions(tokens, table.offsets)
-    spans = find_spans(tags, table.offsets, layout.style)
+    spans = find_spans(tags, table.offsets, rows.style)
     lengths = [len(token) for token in tokens.values]
     sizes = np.array(lengths, np.min_scalar_type(max(lengths)))[tokens.ids]
     are_words = int(np.count_nonzero(sizes > 1)) > len(sizes) / 10

@@ -1,6 +1,6 @@
 """The native record, one to a line. Its fields are also read here for the formats that resemble it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -13,6 +13,26 @@ SPAN_KEYS = ("entities", "label", "labels", "annotations", "spans")
 
 _KEYS = frozenset({"text", "data", "id", "meta", "unknown", *SPAN_KEYS})
 _SPAN_SHAPE = 'Write {"start": 0, "end": 3, "label": "PER"}.'
+
+
+class _Plain(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    text: str
+    entities: list[Entity] = []
+    id: str | int | None = None
+
+
+_decode_plain = msgspec.json.Decoder(_Plain).decode
+
+
+def plain_documents(text: str) -> Iterator[Document] | None:
+    """A file in which every line is a record just as we write it, decoded with no Python for each field."""
+    try:
+        records = list(map(_decode_plain, text.removesuffix("\n").split("\n")))
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        return None
+    if any(label != label.strip() for label in {e.label for record in records for e in record.entities}):
+        return None
+    return (Document(record.text, record.entities, record.id) for record in records)
 
 
 def raw_record(line: str) -> Document:

@@ -12,6 +12,15 @@ from mingshi.errors import DataError, located
 
 
 def read(text: str, name: str, options: Options, notes: Notes) -> Reading:
+    if options.format in (None, "jsonl") and not options.offsets and (plain := native.plain_documents(text)):
+        reading = Reading("jsonl")
+        for number, document in enumerate(plain, 1):
+            reading.add(document, f"{name}, line {number}", notes)
+        return reading
+    return _read_any(text, name, options, notes)
+
+
+def _read_any(text: str, name: str, options: Options, notes: Notes) -> Reading:
     found = list(jsontext.values(text, name))
     places, records, documents = [place for place, _ in found], list[dict[str, Any]](), list[Document]()
     with located(lambda: places[len(records)]):

@@ -9,7 +9,7 @@ from mingshi.corpus.formats.layout import Layout, find_layout
 from mingshi.corpus.reading import Notes
 from mingshi.corpus.sheets import MAX_TITLE_LINES, TITLES
 from mingshi.corpus.table import Column, TokenTable, first_line, intern_lines
-from mingshi.corpus.tags import ROLES, parse_tag
+from mingshi.corpus.tags import ROLES, Style, parse_tag, style_of
 from mingshi.errors import DataError, quote
 
 _BLANK = re.compile(r'[\s,;|\ufeff\x1a]*|""([\t,;|]"")+|```\w*')
@@ -22,12 +22,14 @@ class Rows:
     """A table of tokens and tags, with the texts and ids that comments give to some of its sentences."""
 
     table: TokenTable[str]
+    style: Style
     texts: dict[int, str]
     ids: dict[int, str]
 
 
 def read_rows(text: str, name: str, layout: Layout, notes: Notes) -> Rows:
     lines = intern_lines(text)
+    layout = _restyled(layout, lines.values) if layout.style == "bare" else layout
     is_tag: dict[str, bool] = {}
     rows = [_row(line, layout, is_tag) for line in lines.values]
     _refuse_mistakes(lines, rows, name, layout, notes)
@@ -38,10 +40,17 @@ def read_rows(text: str, name: str, layout: Layout, notes: Notes) -> Rows:
         others = ", ".join(str(rival + 1) for rival in layout.rivals)
         detail = f"column {layout.tag + 1} was read and {others} left out. Choose with --column"
         notes.add("files with several columns of tags", name, detail)
-    found = Rows(table, {}, {})
+    found = Rows(table, layout.style, {}, {})
     if None in rows:
         _read_comments(lines, rows, found, name, notes)
     return found
+
+
+def _restyled(layout: Layout, lines: list[str]) -> Layout:
+    """A sample with nothing but O says nothing of how the file spells its other tags."""
+    split = ((line, layout.cells(line)) for line in filter(None, lines))
+    tags = {cells[layout.tag].strip() for line, cells in split if layout.fits(line, cells)} - {"O", "o"}
+    return layout if any(parse_tag(tag, "bare") for tag in tags) else replace(layout, style=style_of(tags))
 
 
 def _row(line: str, layout: Layout, is_tag: dict[str, bool]) -> tuple[str, ...] | None:
