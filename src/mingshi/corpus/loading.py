@@ -1,7 +1,9 @@
 """Read a corpus from a file, folder or archive, or by its public name."""
 
+import gc
 import posixpath
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -52,9 +54,22 @@ def load(path: StrPath, options: Options, notes: Notes) -> Reading:
     path, part = parts.named_part(public.resolve(path))
     if part not in (None, parts.ALL):
         parts.choose(part, parts.parts_of(path), path)
-    reading = _read_path(path, replace(options, part=part or options.part), notes)
+    with _no_collection():
+        reading = _read_path(path, replace(options, part=part or options.part), notes)
     note_lookalike_labels([reading], notes)
     return reading
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Reading makes many lists and no cycles. Searching them for garbage can take most of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _read_path(path: StrPath, options: Options, notes: Notes) -> Reading:
