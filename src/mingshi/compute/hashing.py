@@ -17,14 +17,30 @@ def extend(key: np.uint64, value: int | np.integer) -> np.uint64:
 
 
 @subroutine
+def _home(table: Keys, key: np.uint64) -> np.uint64:
+    return (key >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32)
+
+
+@subroutine
 def slot_of(table: Keys, key: np.uint64) -> np.uint64:
     """The row of `table` that holds (key, value), or else the empty row, (0, 0), where it belongs."""
-    size = np.uint64(len(table))
-    slot = (key >> np.uint64(32)) * size >> np.uint64(32)
+    size, slot = np.uint64(len(table)), _home(table, key)
     # One test for "found" and "absent", since which of the two it is cannot be predicted.
     while min(table[slot, 0] ^ key, table[slot, 0]) != 0:
         slot = slot + np.uint64(1) if slot + np.uint64(1) < size else np.uint64(0)
     return slot
+
+
+@subroutine
+def look_up(table: Keys, keys: Keys, values: Ids, unsettled: Ids) -> None:
+    """Each key's value. The first pass has no branch, so its cache misses overlap."""
+    count = np.uint64(0)
+    for index in range(len(keys)):
+        slot = _home(table, keys[index])
+        values[index], unsettled[count] = table[slot, 1], index
+        count += np.uint64(min(table[slot, 0] ^ keys[index], table[slot, 0]) != 0)
+    for turn in range(count):
+        values[unsettled[turn]] = table[slot_of(table, keys[unsettled[turn]]), 1]
 
 
 def make_table(keys: Keys, values: Ids, room: int = 0) -> Keys:

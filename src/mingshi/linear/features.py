@@ -7,12 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mingshi import archive
-from mingshi.compute.hashing import SEED, extend, make_table, number, slot_of
-from mingshi.compute.jit import Bools, Ids, Keys, Longs, kernel, subroutine
+from mingshi.compute.hashing import SEED, extend, look_up, make_table, number
+from mingshi.compute.jit import Bools, Ids, Keys, Longs, kernel
 from mingshi.linear.templates import MAX_REACH, Template
 from mingshi.text.packed import offsets_of
 
 RIM = 0xFFFFFFFF - MAX_REACH  # A cell k rows before its sentence holds RIM - k, and k rows after it RIM + k.
+
+_MIN_ROOM = 512  # Keys. A small shape's table is made so sparse that they seldom collide.
+_POSITIONS_AT_ONCE = 256
 
 
 class _Shapes(NamedTuple):
@@ -21,6 +24,7 @@ class _Shapes(NamedTuple):
     offsets: Longs  # Shape s reads cells[offsets[s] : offsets[s + 1]],
     cells: Longs  # each a (row, column) with rows counted from 0.
     members: Longs  # For each template: its shape, its shift, and its rank among that shape's templates.
+    bounds: Longs  # Shape s has the table's rows bounds[s] : bounds[s + 1], so that its pass stays in cache.
 
 
 class FeatureIndex:
@@ -82,7 +86,8 @@ class FeatureIndex:
         shapes, table, ids_of = self._compiled
         spaced, places = _space_out(columns, offsets, self._reach)
         ids = np.empty((len(places), len(self.templates)), np.uint32)
-        keys, entries = np.empty(spaced.shape[1], np.uint64), np.empty(spaced.shape[1], np.uint32)
+        keys = np.empty(spaced.shape[1], np.uint64)
+        entries = np.empty((len(shapes.offsets), len(keys)), np.uint32)  # A row for each shape, and a spare.
         _find(spaced, places, shapes, table, ids_of, keys, entries, ids)
         return ids
 
@@ -94,7 +99,7 @@ class FeatureIndex:
             groups.setdefault(_anchored(template)[0], []).append(index)
         members = np.empty((len(self.templates), 3), np.int64)
         ids_of = [np.full(len(self.templates), self.count, np.uint32)]  # An absent key leads here.
-        keys, places, place = [np.empty(0, np.uint64)], [np.empty(0, np.uint32)], len(self.templates)
+        tables, place = [], len(self.templates)
         for shape, group in enumerate(groups.values()):
             every_key = np.concatenate([_row_keys(self.values[index], shape) for index in group])
             numbers, firsts = number(every_key)
@@ -103,13 +108,13 @@ class FeatureIndex:
                 members[index] = shape, _anchored(self.templates[index])[1], rank
                 own, numbers = np.split(numbers, [len(self.values[index])])
                 block[own, rank] = np.arange(*self.firsts[index : index + 2])
-            keys.append(every_key[firsts])
-            places.append(np.arange(place, place + block.size, len(group), dtype=np.uint32))
+            places = np.arange(place, place + block.size, len(group), dtype=np.uint32)
+            tables.append(make_table(every_key[firsts], places, _MIN_ROOM))
             ids_of.append(block.ravel())
             place += block.size
         cells = np.array([cell for shape in groups for cell in shape], np.int64).reshape(-1, 2)
-        shapes = _Shapes(offsets_of(list(map(len, groups))), cells, members)
-        return shapes, make_table(np.concatenate(keys), np.concatenate(places)), np.concatenate(ids_of)
+        shapes = _Shapes(offsets_of(list(map(len, groups))), cells, members, offsets_of(list(map(len, tables))))
+        return shapes, np.concatenate([np.empty((0, 2), np.uint64), *tables]), np.concatenate(ids_of)
 
     def dump(self) -> archive.Arrays:
         cells = np.concatenate([np.empty(0, np.uint32), *(rows.T.ravel() for rows in self.values)])
@@ -182,21 +187,16 @@ def _hash_cells(columns: Ids, cells: Longs, salt: int, keys: Keys) -> None:
             keys[t] = extend(keys[t], values[t])
 
 
-@subroutine
-def _look_up(table: Keys, keys: Keys, entries: Ids) -> None:
-    for t in range(len(keys)):
-        entries[t] = table[slot_of(table, keys[t]), 1]
-
-
 @kernel
 def _find(
     spaced: Ids, places: Longs, shapes: _Shapes, table: Keys, ids_of: Ids, keys: Keys, entries: Ids, ids: Ids
 ) -> None:
     for shape in range(len(shapes.offsets) - 1):
         _hash_cells(spaced, shapes.cells[shapes.offsets[shape] : shapes.offsets[shape + 1]], shape, keys)
-        _look_up(table, keys, entries)
+        look_up(table[shapes.bounds[shape] : shapes.bounds[shape + 1]], keys, entries[shape], entries[-1])
+    for first in range(0, len(places), _POSITIONS_AT_ONCE):
         for template in range(len(shapes.members)):
-            if shapes.members[template, 0] == shape:
-                shift, rank = shapes.members[template, 1], np.uint64(shapes.members[template, 2])
-                for t in range(len(places)):
-                    ids[t, template] = ids_of[entries[np.uint64(places[t] + shift)] + rank]
+            shape, shift = shapes.members[template, 0], shapes.members[template, 1]
+            own, rank = entries[shape], np.uint64(shapes.members[template, 2])
+            for t in range(np.uint64(first), np.uint64(min(first + _POSITIONS_AT_ONCE, len(places)))):
+                ids[t, template] = ids_of[own[np.uint64(places[t] + shift)] + rank]
