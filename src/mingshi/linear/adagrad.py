@@ -8,12 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mingshi.compute.jit import Floats, Ids, kernel
+from mingshi.compute.jit import Bools, Floats, Ids, Longs, kernel
 from mingshi.compute.simd import LANES, fma, load, sqrt, store, vector
 from mingshi.compute.threads import Team
 from mingshi.linear.layout import fill_rows
-from mingshi.linear.likelihood import Chunk, Likelihood, by_length
+from mingshi.linear.likelihood import Chunk, Likelihood, Parameters, by_length
 from mingshi.linear.problem import Problem, Weights
+from mingshi.linear.rows import Features
 
 _BATCH = 2 * LANES
 _MIN_STEPS = 200  # A tiny corpus gets more epochs, or its weights would hardly leave zero.
@@ -32,46 +33,53 @@ class AdaGrad:
         ]
         batches = np.split(order, range(_BATCH, len(order), _BATCH))
         self._chunks = team.map(lambda sentences: likelihood.chunk(problem, sentences), batches)
-        self._rows = team.map(
-            lambda chunk: _distinct(chunk.dense.ids, len(likelihood.layout.dense)), self._chunks
-        )
         # Each step reads its dropout from a random place in one long run of draws.
         most = max(len(chunk.dense.ids) + len(chunk.loose.cells) for chunk in self._chunks)
         kept = self._random.random(most + _SPARE_DRAWS) >= dropout
         self._draws = (kept / (1 - dropout)).astype(np.float32)
-        self._weights, self._gradient, self._squares = (likelihood.zeros() for _ in range(3))
-        for squares in self._squares:
-            squares[:] = _FIRST_SQUARE
-        self._squares.rows[:], layout = _FROZEN, likelihood.layout
-        fill_rows(layout.dense, layout.offsets, layout.tags, self._squares.states, self._squares.rows)
+        self._scales = np.full(most, self._draws.max(), np.float32)
+        self._met = np.zeros(len(likelihood.layout.dense), np.bool_)
 
     def run(
         self, epochs: int, rate: float, progress: Callable[[int, int], None] | None
     ) -> tuple[Weights, list[float]]:
         """The weights and each epoch's loss. The rate falls to zero over the second half."""
         likelihood, count = self._likelihood, len(self._chunks)
+        weights, gradient, squares = likelihood.zeros(), likelihood.zeros(), self._first_squares()
         losses = [0.0] * max(epochs, -(-_MIN_STEPS // count))
         for epoch in range(len(losses)):
             for step, index in enumerate(self._random.permutation(count), epoch * count):
                 chunk = self._thinned(self._chunks[index])
-                trellis = likelihood.trellis(chunk, self._weights, likelihood.transitions(self._weights))
-                losses[epoch] += likelihood.add_gradient(chunk, trellis, self._gradient)
-                self._update(
-                    chunk, self._rows[index], rate * min(1.0, 2 * (1 - step / (len(losses) * count)))
-                )
+                trellis = likelihood.trellis(chunk, weights, likelihood.transitions(weights))
+                losses[epoch] += likelihood.add_gradient(chunk, trellis, gradient)
+                share = min(1.0, 2 * (1 - step / (len(losses) * count)))
+                self._update(chunk, weights, gradient, squares, rate * share)
             if progress:
                 progress(epoch + 1, len(losses))
-        likelihood.drain(self._weights)
-        return likelihood.weights(self._weights), losses
+        del gradient, squares  # Before the result is made.
+        likelihood.drain(weights)
+        return likelihood.weights(weights), losses
+
+    def _first_squares(self) -> Parameters:
+        squares, layout = self._likelihood.zeros(), self._likelihood.layout
+        for part in squares:
+            part[:] = _FIRST_SQUARE
+        squares.rows[:] = _FROZEN
+        fill_rows(layout.dense, layout.offsets, layout.tags, squares.states, squares.rows)
+        return squares
 
     def _thinned(self, chunk: Chunk) -> Chunk:
         draws, count = self._draws[self._random.integers(_SPARE_DRAWS) :], len(chunk.dense.ids)
-        return chunk._replace(
-            dense=chunk.dense._replace(values=draws[:count]), loose=chunk.loose._replace(values=draws[count:])
-        )
+        offsets, ids = np.empty_like(chunk.dense.offsets), np.empty(count, np.uint32)
+        kept = _keep_drawn(chunk.dense.offsets, chunk.dense.ids, draws, offsets, ids)
+        dense = Features(offsets, ids[:kept], self._scales[:kept])
+        return chunk._replace(dense=dense, loose=chunk.loose._replace(values=draws[count:]))
 
-    def _update(self, chunk: Chunk, rows: Ids, rate: float) -> None:
-        weights, gradient, squares = self._weights, self._gradient, self._squares
+    def _update(
+        self, chunk: Chunk, weights: Parameters, gradient: Parameters, squares: Parameters, rate: float
+    ) -> None:
+        rows = np.empty_like(chunk.dense.ids)
+        rows = rows[: _list_distinct(chunk.dense.ids, self._met, rows)]
         _update_rows(rows, weights.rows, gradient.rows, squares.rows, rate)
         _update_loose(chunk.loose.weights, weights.states, gradient.states, squares.states, rate)
         if chunk.edges is not None:
@@ -83,10 +91,29 @@ class AdaGrad:
         gradient.transitions[:] = 0
 
 
-def _distinct(ids: Ids, limit: int) -> Ids:
-    present = np.zeros(limit, np.bool_)
-    present[ids] = True
-    return np.flatnonzero(present).astype(np.uint32)
+@kernel
+def _keep_drawn(offsets: Longs, ids: Ids, draws: Floats, kept_offsets: Longs, kept: Ids) -> int:
+    """Leave the dropped features out, so that their rows are never fetched."""
+    count = kept_offsets[0] = np.uint64(0)
+    for t in range(len(offsets) - 1):
+        for k in range(np.uint64(offsets[t]), np.uint64(offsets[t + 1])):
+            kept[count] = ids[k]
+            count += np.uint64(draws[k] > 0)
+        kept_offsets[t + 1] = count
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@kernel
+def _list_distinct(ids: Ids, met: Bools, distinct: Ids) -> int:
+    """`met` is all false before and after."""
+    count = np.uint64(0)
+    for k in range(len(ids)):
+        distinct[count] = ids[k]
+        count += np.uint64(not met[ids[k]])
+        met[ids[k]] = True
+    for k in range(count):
+        met[distinct[k]] = False
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel

@@ -113,7 +113,9 @@ class FeatureIndex:
             ids_of.append(block.ravel())
             place += block.size
         cells = np.array([cell for shape in groups for cell in shape], np.int64).reshape(-1, 2)
-        shapes = _Shapes(offsets_of(list(map(len, groups))), cells, members, offsets_of(list(map(len, tables))))
+        shapes = _Shapes(
+            offsets_of(list(map(len, groups))), cells, members, offsets_of(list(map(len, tables)))
+        )
         return shapes, np.concatenate([np.empty((0, 2), np.uint64), *tables]), np.concatenate(ids_of)
 
     def dump(self) -> archive.Arrays:

@@ -88,7 +88,10 @@ def _survey(offsets: Longs, ids: Ids, gold: Ints, tags: int, seen: Keys, counts:
 def _list_tags(seen: Keys, tags: int, offsets: Longs, listed: Ids) -> None:
     count = np.int64(0)
     for feature in range(len(seen)):
-        for tag in range(tags):
+        any_seen = np.uint64(0)
+        for word in range(seen.shape[1]):
+            any_seen |= seen[feature, word]
+        for tag in range(tags if any_seen else 0):
             if count < len(listed):
                 listed[count] = tag
             count += np.int64(seen[feature, tag >> 6] >> np.uint64(tag & 63) & np.uint64(1))

@@ -53,6 +53,13 @@ def add_to_rows(offsets: Longs, ids: Ids, values: Floats | None, table: Floats, 
     """Add each position's row of `slopes` to the rows of its features."""
     width = table.shape[1]
     for t in range(len(slopes)):
+        if width > 4 * LANES:  # Wide rows are best read straight through.
+            for k in range(np.uint64(offsets[t]), np.uint64(offsets[t + 1])):
+                row, value = ids[k] * width, np.float32(1) if values is None else values[k]
+                for column in range(0, width, LANES):
+                    slope = load(slopes, t * width + column)
+                    store(table, row + column, fma(slope, value, load(table, row + column)))
+            continue
         for column in range(0, width, LANES):
             slope = load(slopes, t * width + column)
             for k in range(np.uint64(offsets[t]), np.uint64(offsets[t + 1])):

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta, structs
 
 from mingshi.chain import Spans, Tagset
-from mingshi.compute.jit import Bools, Floats
+from mingshi.compute.jit import Bools
 from mingshi.compute.threads import Team
 from mingshi.corpus.source import read_text
 from mingshi.errors import SettingError
@@ -17,7 +17,7 @@ from mingshi.linear.characters import CharacterColumns
 from mingshi.linear.columns import Columns, Rows
 from mingshi.linear.features import FeatureIndex
 from mingshi.linear.objective import Objective
-from mingshi.linear.problem import Prior, Problem, Weights
+from mingshi.linear.problem import Prior, Problem, SparseWeights, Weights
 from mingshi.linear.rows import Features
 from mingshi.linear.scorer import LinearScorer, split_templates, wanted_columns
 from mingshi.linear.templates import Template, parse_templates
@@ -132,6 +132,7 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
             prior = prior_from(earlier, base, job, table.rows, tagset, self.temperature)
             states, edges, problem = self._problem(job, table, templates, tagset, prior)
             columns = table.columns
+            del table, prior  # Memory peaks here, so each large part goes as soon as it has served.
             if self.optimizer == "lbfgs":
                 stops: dict[str, Any] = {"iterations": self.iterations, "tolerance": self.tolerance}
                 run = partial(fit, Objective(problem, team), team, c1=self.c1, c2=self.c2, **stops)
@@ -139,8 +140,9 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
                 run = partial(
                     AdaGrad(problem, team, dropout=self.dropout, seed=job.seed).run, self.epochs, self.rate
                 )
-            del table, prior, problem  # The optimiser has its own, smaller copy of the features.
+            del problem  # The optimiser has its own, smaller copy of the features.
             weights, losses = run(progress=job.progress)
+            del run
         scorer = LinearScorer(tagset, columns, states, edges, self._finished(weights)).pruned()
         scorer = scorer.plus(earlier) if earlier else scorer
         return (CorrectedScorer(base, scorer) if base else scorer), {"loss": losses}
@@ -203,15 +205,13 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
     def _finished(self, weights: Weights) -> Weights:
         """A margin inflates the scores, and the temperature takes them back to log probabilities."""
         scale = np.float32(1 / self.temperature)
-        values: Floats = weights.states.values * scale
+        kept = np.flatnonzero(abs(weights.states.values) >= self.prune)
+        features, tags, values = (part[kept] for part in weights.states)
+        values *= scale
         if self.prune:  # A model that is allowed to round keeps 16 bits of each weight.
-            values = (
-                np.where(abs(weights.states.values) < self.prune, 0, values)
-                .astype(np.float16)
-                .astype(np.float32)
-            )
+            values = values.astype(np.float16).astype(np.float32)
         return Weights(
-            weights.states._replace(values=values), weights.transitions * scale, weights.edges * scale
+            SparseWeights(features, tags, values), weights.transitions * scale, weights.edges * scale
         )
 
 
