@@ -38,14 +38,14 @@ class _Header(msgspec.Struct):
     content: msgspec.Raw = msgspec.Raw(b"null")
 
 
-def dumps(content: Any, arrays: Arrays) -> bytes:
-    """The same content always gives the same bytes."""
+def dumps(content: Any, arrays: Arrays, *, compress: bool = True) -> bytes:
+    """The same content always gives the same bytes. Compressing takes most of the time."""
     header = msgspec.json.encode(_Header(FORMAT_VERSION, msgspec.Raw(msgspec.json.encode(content))))
     tensors = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-    buffer = io.BytesIO()
+    buffer, method = io.BytesIO(), zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
     with zipfile.ZipFile(buffer, "w") as container:
         for name, data in ((_HEADER, header), (_ARRAYS, tensors)):
-            container.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+            container.writestr(zipfile.ZipInfo(name), data, method, compresslevel=1)
     return buffer.getvalue()
 
 

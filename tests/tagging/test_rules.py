@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +8,10 @@ from toys import CORPUS, doc, marked
 
 import mingshi
 from mingshi import MingshiError, MingshiWarning, Tagger
+from mingshi.tagging.rules import _between_words
 from mingshi.tagging.word_list import read_word_list
+from mingshi.text.lexicon import bundled_lexicon
+from mingshi.text.packed import pack
 
 
 @pytest.fixture(scope="module", params=["hmm", "crf-basic", "crf", "crf-org"])
@@ -184,3 +188,12 @@ def test_a_word_keeps_its_first_label_in_a_file_and_a_later_file_overrides_it(mo
         tagger = Tagger(model, rules=rules("青禾,A\nIBM,B,forced\n青禾,C\nＩＢＭ,D"))
     assert tagger.labels[-2:] == ["A", "B"]
     check(Tagger(model, rules=[rules("和美,X,forced"), rules("和美,X", "later.csv")]), "中国和美国都很大。")
+
+
+def test_segmenting_only_some_clauses_cuts_where_segmenting_everything_does():
+    lexicon, random = bundled_lexicon(), np.random.default_rng(0)
+    parts = ["中国和美国", "统一个别意见", "十分", "ab12", "3", *",。、;:!? .-"]
+    texts = pack(["".join(random.choice(parts, size)) for size in random.integers(0, 12, 300)])
+    cuts = [*lexicon.segment(texts, lexicon.matches(texts)).starts, len(texts.codes)]
+    for asked in (np.arange(len(texts.codes) + 1), random.integers(0, len(texts.codes), 80), texts.offsets):
+        assert _between_words(texts, asked).tolist() == np.isin(asked, cuts).tolist()

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mingshi.compute.jit import Longs
+from mingshi.compute.jit import Bools, Longs
 from mingshi.corpus.source import read_text
 from mingshi.errors import DataError, quote
 from mingshi.tagging.decoding import CUTS_A_WORD, DISTINCTIVE, EVERYDAY, FORCED
@@ -17,13 +17,14 @@ from mingshi.tagging.word_list import WordList, read_word_list
 from mingshi.text.cutting import Cutter
 from mingshi.text.folding import SPACE
 from mingshi.text.lexicon import bundled_lexicon
-from mingshi.text.packed import Packed
+from mingshi.text.packed import Packed, offsets_of, ranges, to_codes
 from mingshi.text.spans import trimmed
 
 _BUNDLED = Path(__file__).parents[1] / "data"
 _BLOCK_LABELS = {"o", "block", "blocked", "屏蔽"}
 _NAME_POS = ("nr", "ns", "nt", "nz")  # jieba's parts of speech for names start so.
 _COMMON = 100  # A word counted this often in the lexicon is an everyday one.
+_ENDS_A_CLAUSE = np.bincount(to_codes(",。、;:!? "), minlength=0x3004) > 0  # No word of the lexicon has one.
 
 
 class _Rule(msgspec.Struct, forbid_unknown_fields=True):
@@ -124,17 +125,28 @@ class Rules:
 
     def _needs(self, folded: Packed, starts: Longs, ends: Longs, labels: Longs) -> Longs:
         lexicon = bundled_lexicon()
-        is_edge = np.zeros(len(folded.codes) + 1, np.bool_)
-        is_edge[lexicon.segment(folded, lexicon.matches(folded)).starts] = is_edge[-1] = True
+        whole = _between_words(folded, np.concatenate([starts, ends])).reshape(2, -1).all(axis=0)
         entries = lexicon.look_up(folded.codes, starts, ends).astype(np.int64) - 1
         is_name = np.array([pos.startswith(_NAME_POS) for pos in lexicon.kind_names])[lexicon.kinds[entries]]
         # A model that does not know the label cannot vouch for an everyday word, so it is not asked to.
         everyday = (
             (entries >= 0) & (lexicon.counts[entries] >= _COMMON) & ~is_name & (labels < self._model_labels)
         )
-        return np.where(
-            is_edge[starts] & is_edge[ends], np.where(everyday, EVERYDAY, DISTINCTIVE), CUTS_A_WORD
-        )
+        return np.where(whole, np.where(everyday, EVERYDAY, DISTINCTIVE), CUTS_A_WORD)
+
+
+def _between_words(folded: Packed, positions: Longs) -> Bools:
+    """Whether the segmenter cuts at each position. Only the clauses around them are segmented."""
+    is_edge = np.zeros(len(folded.codes) + 1, np.bool_)
+    is_edge[1:] = _ENDS_A_CLAUSE.take(folded.codes, mode="clip")
+    is_edge[folded.offsets] = True
+    clauses = np.flatnonzero(is_edge)
+    stops = np.unique(clauses.searchsorted(positions[~is_edge[positions]]))
+    starts, ends = clauses[stops - 1], clauses[stops]
+    origins, lexicon = ranges(starts, ends), bundled_lexicon()
+    some = Packed(folded.codes[origins], offsets_of(ends - starts))
+    is_edge[origins[lexicon.segment(some, lexicon.matches(some)).starts]] = True
+    return is_edge[positions]
 
 
 def _compile(pattern: str, parts: dict[str, str], place: str) -> re.Pattern[str]:
