@@ -1,5 +1,6 @@
 """`mingshi tag`."""
 
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from mingshi.cli.console import note, progress_bar
 from mingshi.cli.highlight import Highlighter, highlighted
 from mingshi.cli.models import MinScore, ModelPath, Rules, Threads
 from mingshi.cli.options import Encoding
-from mingshi.errors import DataError, SettingError
+from mingshi.errors import DataError, SettingError, quote, warn
 from mingshi.files import refuse_overwrite
 
 if TYPE_CHECKING:
@@ -98,6 +99,8 @@ def tag(
         raise SettingError("there is nothing to tag. Give TEXT, or a file with -i.")
     if texts and inputs:
         raise SettingError("TEXT and -i are two kinds of input. Give one, and repeat -i before each file.")
+    if name := next(filter(_names_a_file, texts or ()), None):
+        warn(f"{quote(name)} is tagged as text. To tag what is in that file, put -i before its name.")
     output = None if output in (Path("-"), Path("/dev/stdout")) else output
     for written in filter(None, (output, rejects)):
         refuse_overwrite(written, model, *(rules or ()))
@@ -113,6 +116,10 @@ def tag(
         _tag_arguments(texts, tagger, scores)
     else:
         _tag_in_bulk(texts, inputs or ["-"], output, tagger, settings | {"scores": scores})
+
+
+def _names_a_file(text: str) -> bool:
+    return os.path.isfile(text)  # noqa: PTH113 - a Path would raise on a text too long to be a name
 
 
 def _tag_arguments(texts: Sequence[str], tagger: "Tagger", scores: bool) -> None:
