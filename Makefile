@@ -26,6 +26,7 @@ wheel: $(BIN)/python
 	cd "$$scratch"; PATH="$$scratch/env/bin:$$PATH"; \
 	mingshi tag "$(TEXT)" -o gold.jsonl; \
 	mingshi train gold.jsonl -o model.mingshi; \
+	mingshi train gold.jsonl --start-from built-in -o adapted.mingshi; \
 	mingshi evaluate gold.jsonl -m model.mingshi --report report.html; \
 	mingshi tag -m model.mingshi --rules numbers "1926年，$(TEXT)" | grep DATE
 
