@@ -205,9 +205,9 @@ class CrfSettings(Settings, frozen=True, kw_only=True):
     def _finished(self, weights: Weights) -> Weights:
         """A margin inflates the scores, and the temperature takes them back to log probabilities."""
         scale = np.float32(1 / self.temperature)
-        kept = np.flatnonzero(abs(weights.states.values) >= self.prune)
-        features, tags, values = (part[kept] for part in weights.states)
-        values *= scale
+        features, tags, values = weights.states
+        kept = np.flatnonzero(abs(values) >= self.prune)
+        features, tags, values = features[kept], tags[kept], values[kept] * scale
         if self.prune:  # A model that is allowed to round keeps 16 bits of each weight.
             values = values.astype(np.float16).astype(np.float32)
         return Weights(
