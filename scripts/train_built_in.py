@@ -1,21 +1,48 @@
-"""Train the built-in model on Universal NER's Chinese training set, and print its test scores."""
+"""Make the built-in model: fine-tune `bert` on Universal NER, let it label raw text, and distil a student.
+
+python scripts/train_built_in.py RAW_TEXT... [--teacher MODEL] [-o MODEL]
+
+The raw text is the open text that NOTICE lists. The teacher is trained and saved unless its file exists.
+"""
+
+import argparse
+from itertools import chain
+from pathlib import Path
 
 import mingshi
+from mingshi.corpus import raw_texts
 from mingshi.tagging.model import BUILT_IN
 
 NOTICE = (
-    "Trained on Universal NER (Mayhew et al. 2024), labelled on UD Chinese GSDSimp; CC BY-SA 4.0. "
-    "Holds jieba's dictionary (MIT). See mingshi's NOTICE file."
+    "CC BY-SA 4.0. Distilled from google-bert/bert-base-chinese (Apache 2.0) as fine-tuned on Universal NER "
+    "(Mayhew et al. 2024), whose annotators labelled UD Chinese GSDSimp (CC BY-SA 4.0). The raw text was "
+    "model-labelled: Chinese Wikipedia, CMRC 2018, DRCD, XQuAD and NTREX-128 (CC BY-SA 3.0 and 4.0), Common "
+    "Voice (CC0), and laws and government reports. Holds jieba's dictionary (MIT). See mingshi's NOTICE file."
 )
+TESTS = ("uner", "uner-traditional", "msra")
+STUDENT = {"epochs": 20, "batch_size": 256}
+
+
+def test_scores(tagger: mingshi.Tagger, names: tuple[str, ...]) -> dict[str, float]:
+    golds = {name: mingshi.read(f"{name}:test") for name in names}
+    return {name: round(mingshi.evaluate(gold, tagger.pipe(gold)).f1, 4) for name, gold in golds.items()}
 
 
 def main() -> None:
-    tagger = mingshi.train(mingshi.read("uner"), dev=mingshi.read("uner:dev"))
-    tagger.model.card.notice = NOTICE
-    tagger.save(BUILT_IN)
-    for name in ("uner:test", "uner-traditional:test", "msra:test"):
-        gold = mingshi.read(name)
-        print(f"{name}: F1 {100 * mingshi.evaluate(gold, tagger.pipe(gold)).f1:.1f}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("texts", nargs="+")
+    parser.add_argument("--teacher", type=Path, default=Path("teacher.mingshi"))
+    parser.add_argument("-o", "--output", type=Path, default=BUILT_IN)
+    arguments = parser.parse_args()
+    gold, dev = mingshi.read("uner"), mingshi.read("uner:dev")
+    if not arguments.teacher.exists():
+        mingshi.train(gold, "bert", dev=dev, simplify=True).save(arguments.teacher)
+    teacher, raw = mingshi.load(arguments.teacher), chain.from_iterable(map(raw_texts, arguments.texts))
+    student = mingshi.distill(teacher, raw, gold=gold, dev=dev, **STUDENT)
+    student.model.card.notice, student.model.card.tests = NOTICE, test_scores(student, TESTS)
+    student.save(arguments.output)
+    print("Student:", student.model.card.tests)
+    print("Teacher:", test_scores(teacher, TESTS))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Each block against a plain statement of what it should compute."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,6 +14,7 @@ from mingshi.text.lexicon import Lexicon
 from mingshi.text.packed import offsets_of, pack
 
 torch = pytest.importorskip("torch")
+onnx = pytest.importorskip("onnx")
 
 from neural.plain_lattice import plain_lattice  # noqa: E402
 
@@ -200,3 +203,46 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = Dropout(0.25)(torch.ones(301, 333))
     assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=0.01)
+
+
+def make_convolutions(directions):
+    torch.manual_seed(0)
+    reader = Reader(Choice(directions, True, True, "sets", dilations=(1, 3)), DICTIONARY, None)
+    vocabularies = {name: np.union1d([-1], keys) for name, keys in reader.read(pack(WORDS))[0].items()}
+    inputs = Inputs(reader, vocabularies, np.ones(len(vocabularies["words"]), np.float32))
+    widths = dict.fromkeys([*vocabularies, "convolutions"], 16)
+    return Network(inputs=inputs, tagset=TAGSET, widths=widths, hidden_size=16, crf=True, dropout=0).eval()
+
+
+@settings(max_examples=15)
+@given(sentences)
+def test_packed_convolutions_are_pytorchs_own_on_each_sentence(texts):
+    network = make_convolutions(0)
+    block, (x, _, feed), wanted = network.convolutions, embed(network, texts), []
+    for rows in block.projection(x).split(list(map(len, texts))):
+        for layer, dilation in zip(block.layers, (1, 3), strict=True):
+            kernel, normal = layer.weight.view(16, 3, 16).transpose(1, 2), torch.layer_norm(rows, [16])
+            rows = rows + torch.conv1d(normal.T, kernel, layer.bias, 1, dilation, dilation).T.relu()
+        wanted.append(torch.layer_norm(rows, [16]))
+    torch.testing.assert_close(block(x, feed), torch.cat(wanted))
+
+
+@pytest.mark.parametrize("directions", [0, 2])
+@pytest.mark.parametrize(("quantise", "allowed"), [(False, 1e-5), (True, 0.1)])
+def test_exported_convolutions_follow_pytorch_in_any_batch(directions, quantise, allowed):
+    network, texts = make_convolutions(directions), ["甲乙丙丁甲乙", "丙", "乙甲甲丙丙甲乙丁丁甲", "丁甲"]
+    scorer = network.export(pack(WORDS), quantise)
+    together = scorer.score(pack(texts)).scores
+    np.testing.assert_allclose(together, network.scorer().score(pack(texts)).scores, atol=allowed)
+    alone = np.concatenate([scorer.score(pack([text])).scores for text in texts])
+    np.testing.assert_allclose(together, alone, atol=1e-6)
+
+
+def test_quantised_weights_cannot_overflow_a_cpu_without_vnni():
+    network = make_convolutions(0)
+    torch.nn.init.constant_(network.convolutions.projection.weight, 0.1)
+    constants = onnx.load_from_string(network.export(pack(WORDS), True).graph).graph.initializer
+    factors = [
+        onnx.numpy_helper.to_array(c).astype(int) for c in constants if re.match("conv.*bytes", c.name)
+    ]
+    assert len(factors) == 3 and all(255 * abs(w[1:] + w[:-1]).max() < 1 << 15 for w in factors)

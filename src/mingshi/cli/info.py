@@ -42,6 +42,7 @@ def info(
         "Taught by": card.teacher
         and f"{card.teacher}: {card.model_labelled:,} characters are model-labelled",
         "Dev F1": f"{100 * card.dev['f1']:.2f}" if card.dev else "",
+        "Test F1": ", ".join(f"{name} {100 * f1:.1f}" for name, f1 in card.tests.items()),
         "Settings": ", ".join(
             f"{key}={value}" for key, value in card.settings.items() if "\n" not in str(value)
         ),

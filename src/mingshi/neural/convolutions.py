@@ -24,7 +24,8 @@ class Convolutions(nn.Module):
         with halving(x.device, self.training):
             x = self.projection(x)
             for layer, neighbours in zip(self.layers, feed["neighbours"], strict=True):
-                rows = nn.functional.pad(self._normalised(x).clamp(-_BOUND, _BOUND), (0, 0, 0, 1)).to(x.dtype)
+                rows = nn.functional.hardtanh(self._normalised(x).to(x.dtype), -_BOUND, _BOUND)
+                rows = nn.functional.pad(rows, (0, 0, 0, 1))
                 x = x + self.dropout(torch.relu(layer(rows.index_select(0, neighbours).view(len(x), -1))))
             return self._normalised(x).float()
 

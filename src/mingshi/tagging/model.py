@@ -50,6 +50,7 @@ class Card(msgspec.Struct, kw_only=True):
     entities: dict[str, int] = {}  # How many of each label it learnt from.
     history: dict[str, list[float]] = {}  # Named curves, such as "loss", with a value for each iteration.
     dev: dict[str, Any] | None = None  # `Scores.to_dict()` on the dev set.
+    tests: dict[str, float] = {}  # F1 on the test sets of public corpora, by their names.
     notice: str = ""  # Credits and terms.
 
 
@@ -70,13 +71,13 @@ class Model:
     blocked: Sequence[str] = ()  # Strings that are never entities.
     calibration: Calibration = Calibration()  # noqa: RUF009 - it is frozen
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, *, compress: bool = True) -> bytes:
         config, arrays = self.scorer.dump()
         raw = msgspec.Raw(msgspec.json.encode(config))
         content = _Content(
             self.card, self.cutter, self.scorer.kind, raw, list(self.blocked), self.calibration
         )
-        return archive.dumps(content, archive.nest("scorer", arrays))
+        return archive.dumps(content, archive.nest("scorer", arrays), compress=compress)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | bytes) -> Self:
@@ -89,4 +90,4 @@ class Model:
         return cls(content.card, content.cutter, scorer, content.blocked, content.calibration)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).load, (self.to_bytes(),)
+        return type(self).load, (self.to_bytes(compress=False),)

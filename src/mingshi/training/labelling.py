@@ -36,7 +36,7 @@ class Labeller:
     """The cache holds positions and scores, and none of the text."""
 
     def __init__(self, teacher: Model, cache: Path, threads: int | None) -> None:
-        self.folder = cache / hashlib.sha256(teacher.to_bytes()).hexdigest()[:16]
+        self.folder = cache / hashlib.sha256(teacher.to_bytes(compress=False)).hexdigest()[:16]
         self._teacher, self._threads = replace(teacher, scorer=_on_best_device(teacher.scorer)), threads
 
     def label(self, texts: Sequence[str], progress: Progress | None = None) -> Labelled:
