@@ -92,7 +92,7 @@ def measure(row: Row, model: Path, folders: list[Path]) -> list[tuple[float, flo
         for folder in folders:
             bench.folder = folder
             work = partial(job, *(getattr(bench, name) for name in inspect.signature(job).parameters))
-            if not results and row.interface != "command":
+            if not results:
                 work()  # Imports and kernels.
             before = os.times()
             seconds = timed(work)[0]

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from mingshi import Document
@@ -23,3 +25,9 @@ def test_every_text_before_a_failure_gets_its_result(count, threads):
     with pytest.raises(OSError, match="went away"):
         sizes.extend(map_ahead(len, batches(texts(), 100), threads))
     assert sum(sizes) == count
+
+
+def test_two_jobs_run_at_once_and_one_starts_no_thread():
+    meeting = threading.Barrier(2, timeout=30)
+    assert sorted(map_ahead(lambda _: meeting.wait(), "ab", 2)) == [0, 1]
+    assert list(map_ahead(lambda _: threading.current_thread(), "a", 2)) == [threading.current_thread()]

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import islice
 from typing import Self, TypeVar
 
 from mingshi.errors import SettingError
@@ -54,12 +54,14 @@ def map_ahead(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) 
     If `jobs` itself fails, the results of those before come first.
     """
     jobs = iter(jobs)
-    yield from map(work, jobs if threads == 1 else islice(jobs, 1))  # A short job starts no thread.
-    if (second := next(jobs, None)) is None:
+    if threads == 1:
+        yield from map(work, jobs)
         return
-    running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for future in _submitted(pool, work, chain([second], jobs)):
+        first, later = list(islice(jobs, 1)), _submitted(pool, work, jobs)
+        running = deque(islice(later, threads - 1))
+        yield from map(work, first)  # In this thread, so that a single job starts no other.
+        for future in later:
             running.append(future)
             if len(running) > 2 * threads:
                 yield running.popleft().result()

@@ -56,7 +56,8 @@ class Finder:
         pieces = self.model.cutter.pieces(documents, matches)
         matches = None if matches is None else pieces.place(matches)
         runs = list(runs_of_about(pieces.batch.offsets, self._at_once))
-        threads = threads if len(runs) > 4 else 1  # A usual batch is already one of several at work.
+        if len(runs) <= (1 if len(documents.offsets) == 2 else 4):
+            threads = 1  # A usual batch is already one of several at work, but one long text may be alone.
         parts = list(map_ahead(lambda run: self._decode(pieces, *run, matches, with_scores), runs, threads))
         spans, scores = pieces.stitched(
             np.concatenate([np.empty((3, 0), np.int64), *(part[0] for part in parts)], axis=1),
