@@ -28,6 +28,7 @@ from mingshi.errors import MingshiError
 from mingshi.files import replacing
 
 _HERE = Path(__file__)
+_PACKAGE = _HERE.parents[1]
 # Kernels in other files inline these files' subroutines, or read their named tuples.
 _SHARED_SOURCES = (
     *("compute/jit.py", "compute/simd.py", "compute/hashing.py"),
@@ -38,21 +39,24 @@ _SHARED_SOURCES = (
 class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        # Now, and not at the first call: an upgrade may replace the files under a running process.
+        self._shared = tuple(_source(_PACKAGE / name) for name in _SHARED_SOURCES)
+        self._own = _source(function.__code__.co_filename)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        machine = _machine(context.codegen().magic_tuple())
+        machine = _machine(context.codegen().magic_tuple(), self._shared)
         name = self._name(machine, signature)
         for folder in _folders():
-            with suppress(OSError, EOFError, pickle.UnpicklingError), (folder / name).open("rb") as file:
-                if _is_safe(folder.lstat()) and _is_safe(os.fstat(file.fileno())):
-                    return CompileResult._rebuild(context, *pickle.load(file))
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                if content := _read_if_safe(folder / name):
+                    return CompileResult._rebuild(context, *pickle.loads(content))
         _announce_compiling(machine)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals or (folder := _writable_folder()) is None:
             return
-        name = self._name(_machine(compiled.codegen.magic_tuple()), signature)
+        name = self._name(_machine(compiled.codegen.magic_tuple(), self._shared), signature)
         with suppress(MingshiError), replacing(folder / name) as scratch:  # A full disk stops no tagging.
             scratch.chmod(0o644)
             scratch.write_bytes(serialize.dumps(compiled._reduce()))
@@ -62,7 +66,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         constants = [
             item for item in function.__globals__.items() if isinstance(item[1], int | float | np.number)
         ]
-        facts = _source(function.__code__.co_filename), constants, list(map(str, signature))
+        facts = self._own, constants, list(map(str, signature))
         return f"{machine}-{function.__name__}-{_digest(repr(facts).encode())}"
 
 
@@ -76,9 +80,8 @@ def _source(path: str | Path) -> str:
 
 
 @cache
-def _machine(processor: tuple[str, ...]) -> str:
+def _machine(processor: tuple[str, ...], sources: tuple[str, ...]) -> str:
     """What all kernels depend on."""
-    sources = [_source(_HERE.parents[1] / name) for name in _SHARED_SOURCES]
     return _digest(repr((processor, sys.version, numba.__version__, np.__version__, sources)).encode())
 
 
@@ -101,6 +104,13 @@ def _is_safe(facts: os.stat_result) -> bool:
     """Whether only those can write it who could change this package anyway. Windows does not say."""
     trusted = facts.st_uid in (0, _user(), _HERE.stat().st_uid)
     return os.name != "posix" or (trusted and not facts.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
+
+
+def _read_if_safe(path: Path) -> bytes | None:
+    if not _is_safe(path.parent.lstat()):
+        return None
+    with path.open("rb") as file:
+        return file.read() if _is_safe(os.fstat(file.fileno())) else None
 
 
 def _writable_folder() -> Path | None:
