@@ -1,6 +1,5 @@
 """The output formats. Each turns a chunk into a piece of the file that does not depend on the others."""
 
-import copy
 from pathlib import Path
 from typing import IO
 
@@ -20,8 +19,6 @@ def choose_output(
     name = destination if isinstance(destination, Path) else Path()
     compression = name.suffix.lower()[1:] if name.suffix.lower() in COMPRESSED else None
     to = to or plain_name(name).suffix.lower()[1:]
-    tagger = copy.copy(tagger)
-    tagger.threads = 1  # The engine gives each core a chunk.
     if to in ("xls", "xlsx", "zip"):
         raise SettingError(
             f"{name}: mingshi does not write .{to}. Write .csv for Excel, or .jsonl.gz to save room."

@@ -1,8 +1,9 @@
 """JSON Lines output, on which the other formats build."""
 
+import copy
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import msgspec
@@ -29,9 +30,14 @@ class Output:
     fields: Fields
     scores: bool
     compression: str | None
+    threads: int | None = field(init=False)  # Those of the caller's tagger.
 
     surveys = False
     _chunk_size = 1 << 19
+
+    def __post_init__(self) -> None:
+        self.threads, self.tagger = self.tagger.threads, copy.copy(self.tagger)
+        self.tagger.threads = 1  # The engine gives each core a chunk.
 
     @property
     def chunk_size(self) -> int:
@@ -59,7 +65,10 @@ class Output:
         return b""
 
     def _find(self, texts: Packed, records: Records) -> Found:
-        found = self.tagger.find(texts, scores=self.scores)
+        tagger = copy.copy(self.tagger)
+        if len(texts.codes) > 2 * self.chunk_size:  # One long text, which would leave the other cores idle.
+            tagger.threads = self.threads
+        found = tagger.find(texts, scores=self.scores)
         counts = len(found.offsets) - 1, len(texts.codes), len(found.starts), len(records.rejects)
         records.tally.add(Tally(*counts, str(records.rejects[0]) if records.rejects else ""))
         return found
