@@ -20,9 +20,9 @@ from sklearn.metrics import roc_auc_score
 
 import mingshi
 from mingshi import Document, Tagger
-from mingshi.neural.annotator_training import Marked
+from mingshi.neural.learning.annotator import Marked
 from mingshi.training.examples import make_examples
-from mingshi.training.neural import NeuralSettings
+from mingshi.training.networks.settings import NeuralSettings
 from mingshi.training.settings import load_settings
 
 Run = dict[str, Any]

@@ -9,7 +9,7 @@ import transformers
 
 import mingshi
 from mingshi import Document, Entity
-from mingshi.neural.precision import best_device, halving
+from mingshi.neural.blocks.precision import best_device, halving
 
 ENCODER = "google-bert/bert-base-chinese"
 EPOCHS, BATCH, RATE = 5, 16, 5e-5

@@ -25,7 +25,7 @@ import mingshi
 from mingshi import Document
 from mingshi.compute.threads import thread_count
 from mingshi.corpus import spans_to_tags
-from mingshi.neural.lattice import Lattice
+from mingshi.neural.blocks.lattice import Lattice
 from mingshi.neural.layout import Feed, schedule_words
 
 SIZE, BATCH = 128, 64

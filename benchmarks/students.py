@@ -17,17 +17,17 @@ from measure import splits
 import mingshi
 from mingshi.cli.training import parse_settings
 from mingshi.corpus import raw_texts
-from mingshi.training.distilling import default_cache
-from mingshi.training.labelling import Labeller
+from mingshi.training.distilling.labelling import Labeller
+from mingshi.training.distilling.run import default_cache
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "recipe": {},
+    "reworded": {"rewordings": 3, "min_count": 12},
     "hard-labels": {"temperature": 0},
     "no-swapping": {"swapping": 0},
     "random-embeddings": {},
     "no-dictionary": {"words": "none", "segments": False},
     "no-bigrams": {"bigrams": False},
-    "convolutions": {"dilations": [1, 2, 4, 1], "directions": 0},
     "bilstm": {"dilations": [], "directions": 2},
     "both": {"dilations": [1, 2], "directions": 2},
 }
@@ -46,7 +46,7 @@ if __name__ == "__main__":
         raw, held = raw + lines[: -len(lines) // 30], held + lines[-len(lines) // 30 :]
     wanted = Labeller(teacher.model, default_cache(), None).label(held).documents
     for name in arguments.variants:
-        no_vectors = mock.patch("mingshi.training.neural_start.teacher_vectors", return_value={})
+        no_vectors = mock.patch("mingshi.training.networks.start.teacher_vectors", return_value={})
         started, settings = time.perf_counter(), VARIANTS[name] | parse_settings(arguments.set)
         with no_vectors if name == "random-embeddings" else nullcontext():
             student = mingshi.distill(teacher, raw, gold=gold, dev=dev, **settings)

@@ -18,9 +18,9 @@ from measure import splits
 import mingshi
 from mingshi import Document, Tagger
 from mingshi.cli.training import parse_settings
-from mingshi.neural.network import Network
-from mingshi.neural.precision import best_device
-from mingshi.neural.pretrained import open_pretrained
+from mingshi.neural.blocks.network import Network
+from mingshi.neural.blocks.precision import best_device
+from mingshi.neural.blocks.pretrained import open_pretrained
 from mingshi.training.settings import load_settings
 
 
@@ -36,7 +36,7 @@ def ours(arguments: argparse.Namespace, seed: int, settings: dict[str, Any]) -> 
         chosen = load_settings(arguments.recipe, settings)
         frozen = open_pretrained(chosen.encoder, chosen.window).to(best_device())
         network.inputs = replace(network.inputs, stage=frozen)
-    with mock.patch("mingshi.neural.precision.has_bfloat16", return_value=False):
+    with mock.patch("mingshi.neural.blocks.precision.has_bfloat16", return_value=False):
         exact = f1(judged, Tagger(replace(tagger.model, scorer=network.scorer()), threads=1).pipe(judged))
     return {"8 bits": f1(judged, tagger.pipe(judged)), "float32": exact, "seconds": seconds}
 

@@ -6,12 +6,16 @@ The raw text is the open text that NOTICE lists. The teacher is trained and save
 """
 
 import argparse
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 
 import mingshi
 from mingshi.corpus import raw_texts
 from mingshi.tagging.model import BUILT_IN
+from mingshi.text.clusters import simplifications
+from mingshi.text.cutting import Cutter
+from mingshi.text.folding import standard_folding
+from mingshi.text.packed import pack
 
 NOTICE = (
     "CC BY-SA 4.0. Distilled from google-bert/bert-base-chinese (Apache 2.0) as fine-tuned on Universal NER "
@@ -20,7 +24,21 @@ NOTICE = (
     "Voice (CC0), and laws and government reports. Holds jieba's dictionary (MIT). See mingshi's NOTICE file."
 )
 TESTS = ("uner", "uner-traditional", "msra")
+STRETCH = 20
 STUDENT = {"epochs": 20, "batch_size": 256}
+
+
+def raw_text(paths: list[str]) -> list[str]:
+    """Less the lines that share a long stretch with a test set. Official formulas recur in MSRA's news."""
+    cutter = Cutter(standard_folding() | simplifications())
+
+    def stretches(texts: list[str]) -> Iterator[set[str]]:
+        for text in cutter.fold(pack(texts)).strings():
+            yield {text[start : start + STRETCH] for start in range(len(text) - STRETCH + 1)}
+
+    tested = set().union(*stretches([d.text for name in TESTS for d in mingshi.read(f"{name}:test")]))
+    lines = [document.text for path in paths for document in raw_texts(path)]
+    return [line for line, own in zip(lines, stretches(lines), strict=True) if tested.isdisjoint(own)]
 
 
 def test_scores(tagger: mingshi.Tagger, names: tuple[str, ...]) -> dict[str, float]:
@@ -37,7 +55,7 @@ def main() -> None:
     gold, dev = mingshi.read("uner"), mingshi.read("uner:dev")
     if not arguments.teacher.exists():
         mingshi.train(gold, "bert", dev=dev, simplify=True).save(arguments.teacher)
-    teacher, raw = mingshi.load(arguments.teacher), chain.from_iterable(map(raw_texts, arguments.texts))
+    teacher, raw = mingshi.load(arguments.teacher), raw_text(arguments.texts)
     student = mingshi.distill(teacher, raw, gold=gold, dev=dev, **STUDENT)
     student.model.card.notice, student.model.card.tests = NOTICE, test_scores(student, TESTS)
     student.save(arguments.output)

@@ -18,9 +18,9 @@ onnx = pytest.importorskip("onnx")
 
 from neural.plain_lattice import plain_lattice  # noqa: E402
 
-from mingshi.neural.embeddings import Dropout  # noqa: E402
-from mingshi.neural.head import Head  # noqa: E402
-from mingshi.neural.network import Network  # noqa: E402
+from mingshi.neural.blocks.embeddings import Dropout  # noqa: E402
+from mingshi.neural.blocks.head import Head  # noqa: E402
+from mingshi.neural.blocks.network import Network  # noqa: E402
 
 WORDS = ["甲", "甲乙", "乙甲", "甲甲", "甲乙丙", "乙丙", "丙丙甲乙", "甲甲甲甲甲"]
 DICTIONARY = Lexicon.from_kinds(dict.fromkeys(WORDS, "n"))

@@ -18,15 +18,15 @@ from mingshi.text.packed import pack
 
 torch = pytest.importorskip("torch")
 
-from mingshi.neural.annotator_training import (  # noqa: E402
+from mingshi.neural.blocks.embeddings import Table  # noqa: E402
+from mingshi.neural.learning.annotator import (  # noqa: E402
     AttentionEncoder,
     Marked,
     Plan,
     contrastive_loss,
     distances,
 )
-from mingshi.neural.embeddings import Table  # noqa: E402
-from mingshi.training import era_run  # noqa: E402
+from mingshi.training.networks import era_run  # noqa: E402
 
 SMALL = {
     **{"embedding_size": 16, "bigram_size": 8, "hidden_size": 16, "annotator_size": 16, "threads": 1},
@@ -187,7 +187,9 @@ def test_cross_fitting_grades_each_sentence_by_an_annotator_that_never_saw_it(mo
 
     monkeypatch.setattr(era_run, "teach", spy_on_teach)
     monkeypatch.setattr(Annotator, "read", spy_on_read)
-    monkeypatch.setattr("mingshi.neural.trainer.Trainer.fit", lambda self, *_: graded.append(self.lessons))
+    monkeypatch.setattr(
+        "mingshi.neural.learning.trainer.Trainer.fit", lambda self, *_: graded.append(self.lessons)
+    )
     mingshi.train(CORPUS, "era", folds=3, **HASTY)
     (whole, *parts), (*held, lessons) = taught, graded[:4]
     assert sorted(text for fold in held for text in fold) == sorted(TEXTS)

@@ -16,7 +16,7 @@ from mingshi.text.packed import pack
 
 pytest.importorskip("torch")
 
-from mingshi.neural.network import Network
+from mingshi.neural.blocks.network import Network
 
 UNSEEN = ["中华人民共和国中央人民政府在北京" * 9, "龘", "z", "研究生命起源 \ud83d", "龘龘龘"]
 WITHOUT_PYTORCH = """

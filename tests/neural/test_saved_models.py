@@ -28,7 +28,7 @@ def train_tiny(recipe):
     """A model with every input, and a dictionary of a few words."""
     dictionary = Lexicon.from_kinds(dict.fromkeys(["北京", "北京大学", "大学", "科技", "任", "总监"], "n"))
     settings = BY_HEART | {"hidden_size": 12, "bigrams": True, "segments": True, "epochs": 20}
-    with mock.patch("mingshi.training.neural_start.bundled_lexicon", lambda: dictionary):
+    with mock.patch("mingshi.training.networks.start.bundled_lexicon", lambda: dictionary):
         return mingshi.train(CORPUS, recipe, lexicon={"青禾科技": "ORG"}, **settings)
 
 

@@ -11,16 +11,16 @@ import mingshi
 from mingshi import Document
 from mingshi.chain import Tagset
 from mingshi.errors import MingshiWarning, SettingError
-from mingshi.neural.lessons import batches_by_length
+from mingshi.neural.learning.lessons import batches_by_length
 from mingshi.text.cutting import Cutter
 from mingshi.text.packed import pack
 from mingshi.training.examples import make_examples
-from mingshi.training.neural import NeuralSettings
+from mingshi.training.networks.settings import NeuralSettings
 
 torch = pytest.importorskip("torch")
 
-from mingshi.neural import embeddings  # noqa: E402
-from mingshi.training import neural_run  # noqa: E402
+from mingshi.neural.blocks import embeddings  # noqa: E402
+from mingshi.training.networks import run as neural_run  # noqa: E402
 
 
 def train(documents=CORPUS, recipe="bilstm-crf", **settings):
@@ -172,6 +172,6 @@ def test_a_word_list_decides_names_that_training_never_met(from_earlier):
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "mingshi.training.neural_run")
+    monkeypatch.delitem(sys.modules, "mingshi.training.networks.run")
     with pytest.raises(mingshi.MingshiError, match=r'pip install "\.\[neural\]"'):
         mingshi.train(CORPUS, "lstm", **SMALL)

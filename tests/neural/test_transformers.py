@@ -19,8 +19,8 @@ from mingshi.text.packed import Packed, offsets_of, pack
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from mingshi.neural.pretrained import open_pretrained  # noqa: E402
-from mingshi.neural.transformer import Transformer  # noqa: E402
+from mingshi.neural.blocks.pretrained import open_pretrained  # noqa: E402
+from mingshi.neural.blocks.transformer import Transformer  # noqa: E402
 
 SPECIAL = ["[PAD]", "[unused1]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 # As in bert-base-chinese, there are no capitals, and digits would merge.

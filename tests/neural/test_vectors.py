@@ -8,8 +8,8 @@ from neural.toy import CORPUS, SMALL, TEXTS
 
 import mingshi
 from mingshi.errors import MingshiError, MingshiWarning
-from mingshi.neural import vectors as reading
-from mingshi.neural.vectors import UNITS, read_vectors
+from mingshi.neural.learning import vectors as reading
+from mingshi.neural.learning.vectors import UNITS, read_vectors
 from mingshi.text.packed import pack
 
 KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors

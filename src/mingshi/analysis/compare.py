@@ -21,8 +21,8 @@ from mingshi.errors import DataError, MingshiWarning, SettingError, quote, warn
 from mingshi.scores import Counts, evaluate
 from mingshi.tagging import Tagger, load
 from mingshi.training import train
-from mingshi.training.crf import CrfSettings
-from mingshi.training.hmm import HmmSettings
+from mingshi.training.linear.crf import CrfSettings
+from mingshi.training.linear.hmm import HmmSettings
 from mingshi.training.settings import bundled_recipes, load_settings
 
 BUILT_IN = "built-in"

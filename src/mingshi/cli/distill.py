@@ -36,6 +36,10 @@ def distill(
     assignments: SettingList = None,
     vectors: Vectors = None,
     lexicon: WordList = None,
+    rewordings: Annotated[
+        int,
+        typer.Option(metavar="N", help="Also label N copies of the text with its names changed."),
+    ] = 0,
     cache: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="For the teacher's labels. By default, in your cache folder."),
@@ -47,7 +51,7 @@ def distill(
 ) -> None:
     """Train a fast model on raw text that a better one labels."""
     from mingshi.corpus import raw_texts
-    from mingshi.training import distilling
+    from mingshi.training.distilling import run as distilling
 
     output, settings = plan(output, recipe, assignments, vectors, teacher, *sources, gold, dev, lexicon)
     tutor, cache = open_model(teacher, threads), cache or distilling.default_cache()
@@ -65,6 +69,7 @@ def distill(
             recipe,
             gold=documents,
             dev=dev_documents,
+            rewordings=rewordings,
             seed=seed,
             lexicon=lexicon,
             cache=cache,

@@ -34,8 +34,8 @@ def embed(
 ) -> None:
     """Learn vectors from raw text. They are of characters, bigrams and words, for `train --vectors`."""
     from mingshi.corpus import raw_texts
-    from mingshi.neural.vectors import UNITS, file_name, write_vectors
-    from mingshi.neural.word2vec import learn_vectors
+    from mingshi.neural.learning.vectors import UNITS, file_name, write_vectors
+    from mingshi.neural.learning.word2vec import learn_vectors
     from mingshi.text.batching import batches
     from mingshi.text.cutting import Cutter
     from mingshi.text.folding import standard_folding

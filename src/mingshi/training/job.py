@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from mingshi.document import Document
-from mingshi.neural.teaching import Teaching
+from mingshi.neural.learning.teaching import Teaching
 from mingshi.scorer import Examples, Scorer
 from mingshi.text.cutting import Cutter
 from mingshi.text.folding import standard_folding

@@ -14,7 +14,7 @@ from mingshi.compute.threads import Team, thread_count
 from mingshi.corpus.source import StrPath
 from mingshi.document import Document, check_document, locate
 from mingshi.errors import DataError, SettingError, quote, warn
-from mingshi.neural.teaching import Teaching
+from mingshi.neural.learning.teaching import Teaching
 from mingshi.scorer import Scorer
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger, load

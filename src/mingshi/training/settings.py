@@ -19,12 +19,12 @@ _BUNDLED = Path(__file__).parent / "recipes"
 _FILE_SETTINGS = {"template", "ending_words", "stop_words", "block"}
 # A recipe's `model` -> (module, class) of its settings. Each is imported only when a recipe needs it.
 _MODELS = {
-    "hmm": ("mingshi.training.hmm", "HmmSettings"),
-    "crf": ("mingshi.training.crf", "CrfSettings"),
-    "word-crf": ("mingshi.training.word_crf", "WordCrfSettings"),
-    "neural": ("mingshi.training.neural", "NeuralSettings"),
-    "era": ("mingshi.training.era", "EraSettings"),
-    "transformer": ("mingshi.training.transformer", "TransformerSettings"),
+    "hmm": ("mingshi.training.linear.hmm", "HmmSettings"),
+    "crf": ("mingshi.training.linear.crf", "CrfSettings"),
+    "word-crf": ("mingshi.training.linear.word_crf", "WordCrfSettings"),
+    "neural": ("mingshi.training.networks.settings", "NeuralSettings"),
+    "era": ("mingshi.training.networks.era", "EraSettings"),
+    "transformer": ("mingshi.training.networks.transformer", "TransformerSettings"),
 }
 
 

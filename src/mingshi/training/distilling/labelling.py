@@ -17,7 +17,7 @@ from mingshi.compute.threads import map_ahead, thread_count
 from mingshi.document import Document, Entity
 from mingshi.errors import ModelError
 from mingshi.files import replacing
-from mingshi.neural.teaching import Bytes, as_shortfalls
+from mingshi.neural.learning.teaching import Bytes, as_shortfalls
 from mingshi.scorer import Scored, Scorer
 from mingshi.tagging import Tagger
 from mingshi.tagging.model import Model
@@ -121,11 +121,11 @@ def _on_best_device(scorer: Scorer) -> Scorer:
         return scorer
     if not (find_spec("torch") and find_spec("transformers")):
         return scorer
-    from mingshi.neural.precision import best_device
+    from mingshi.neural.blocks.precision import best_device
 
     if best_device().type == "cpu":
         return scorer
-    from mingshi.neural.transformer import Transformer
+    from mingshi.neural.blocks.transformer import Transformer
 
     stage = cast(Encoder, Transformer.reopen(scorer.inputs.stage).to(best_device()))
     return OnnxScorer(scorer.tagset, scorer.matrix, replace(scorer.inputs, stage=stage), scorer.graph)

@@ -10,20 +10,20 @@ from numpy.typing import NDArray
 
 from mingshi.compute.jit import Floats
 from mingshi.compute.threads import map_ahead, thread_count
+from mingshi.neural.blocks.precision import best_device
+from mingshi.neural.blocks.pretrained import open_pretrained
+from mingshi.neural.blocks.transformer import Transformer
 from mingshi.neural.encoder import Encoder
 from mingshi.neural.layout import even_groups
-from mingshi.neural.precision import best_device
-from mingshi.neural.pretrained import open_pretrained
 from mingshi.neural.scorer import OnnxScorer
 from mingshi.neural.stage import Stage
-from mingshi.neural.transformer import Transformer
 from mingshi.text.packed import Packed
 from mingshi.training.job import History, Job
-from mingshi.training.neural_run import own_torch, sample_of, train_network
-from mingshi.training.neural_start import earlier_network
+from mingshi.training.networks.run import own_torch, sample_of, train_network
+from mingshi.training.networks.start import earlier_network
 
 if TYPE_CHECKING:
-    from mingshi.training.transformer import TransformerSettings
+    from mingshi.training.networks.transformer import TransformerSettings
 
 
 def train_on_encoder(settings: "TransformerSettings", job: Job) -> tuple[OnnxScorer, History]:

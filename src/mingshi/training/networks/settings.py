@@ -82,6 +82,6 @@ class NeuralSettings(Settings, frozen=True, kw_only=True):
         return msgspec.structs.asdict(self) | {"vectors": len(self.vector_files)}
 
     def train(self, job: Job) -> tuple[Scorer, History]:
-        from mingshi.training.neural_run import train_network
+        from mingshi.training.networks.run import train_network
 
         return train_network(self, job)

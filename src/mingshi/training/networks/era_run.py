@@ -9,17 +9,17 @@ import numpy as np
 from mingshi.compute.jit import Doubles, Floats, Longs
 from mingshi.errors import DataError, SettingError, quote, suggest
 from mingshi.neural.annotator import Annotator
-from mingshi.neural.annotator_training import AttentionEncoder, Marked, Plan, mean_distances, teach
 from mingshi.neural.layout import take_sentences
+from mingshi.neural.learning.annotator import AttentionEncoder, Marked, Plan, mean_distances, teach
 from mingshi.scorer import Examples, Scorer
 from mingshi.training.examples import make_examples
 from mingshi.training.job import History, Job
-from mingshi.training.neural_run import own_torch, train_network
-from mingshi.training.neural_start import earlier_network, first_vectors, start_network
-from mingshi.training.neural_vectors import Known
+from mingshi.training.networks.run import own_torch, train_network
+from mingshi.training.networks.start import earlier_network, first_vectors, start_network
+from mingshi.training.networks.vectors import Known
 
 if TYPE_CHECKING:
-    from mingshi.training.era import EraSettings
+    from mingshi.training.networks.era import EraSettings
 
 _SENTENCES_TO_SET_BOUNDS = 5000
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from mingshi.chain import Sentences, Tagset, Transitions, Trellis
 from mingshi.compute.jit import Bools, Floats, Longs
-from mingshi.neural.graph import Graph, Value
+from mingshi.neural.blocks.graph import Graph, Value
 
 
 class Head(nn.Module):

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from mingshi.neural.embeddings import Tensors
-from mingshi.neural.graph import Graph, Part, Value
-from mingshi.neural.lattice_export import LatticeLoop, Weights
+from mingshi.neural.blocks.embeddings import Tensors
+from mingshi.neural.blocks.graph import Graph, Part, Value
+from mingshi.neural.blocks.lattice_export import LatticeLoop, Weights
 
 
 class _Step(NamedTuple):

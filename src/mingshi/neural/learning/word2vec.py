@@ -11,7 +11,7 @@ import numpy as np
 
 from mingshi.compute.threads import thread_count
 from mingshi.errors import needs_extra
-from mingshi.neural.vectors import Unit, Vectors
+from mingshi.neural.learning.vectors import Unit, Vectors
 from mingshi.text.folding import SPACE
 from mingshi.text.lexicon import bundled_lexicon
 from mingshi.text.packed import Packed

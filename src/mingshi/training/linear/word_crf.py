@@ -20,8 +20,8 @@ from mingshi.linear.words import ENDING, FLAGS, STOP, WordColumns
 from mingshi.tagging.word_list import read_word_list
 from mingshi.text.lexicon import Lexicon, bundled_lexicon
 from mingshi.text.packed import Packed, pack, to_string
-from mingshi.training.crf import Count, CrfSettings, Table
 from mingshi.training.job import Job
+from mingshi.training.linear.crf import Count, CrfSettings, Table
 
 Words = tuple[str, ...] | str  # The words themselves, or the name of a file that lists them.
 

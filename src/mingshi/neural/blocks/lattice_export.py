@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mingshi.neural.graph import BOOL, FLOAT, LONG, Graph, Value
+from mingshi.neural.blocks.graph import BOOL, FLOAT, LONG, Graph, Value
 
 # Each list of the schedule, and its column in `bounds`.
 _SCHEDULE = {"opening": 0, "opening_lanes": 0, "staying": 1, "closing": 2, "closing_lanes": 2}

@@ -7,11 +7,11 @@ import numpy as np
 
 from mingshi.compute.jit import Floats, Longs
 from mingshi.errors import warn
-from mingshi.neural.embeddings import SPREAD
+from mingshi.neural.blocks.embeddings import SPREAD
 from mingshi.neural.encoder import Encoder
 from mingshi.neural.inputs import Keys, Reader, bigram_keys
+from mingshi.neural.learning.vectors import UNITS, Unit, Vectors, read_vectors
 from mingshi.neural.scorer import OnnxScorer
-from mingshi.neural.vectors import UNITS, Unit, Vectors, read_vectors
 from mingshi.text.packed import pack
 from mingshi.training.job import Job
 
@@ -45,7 +45,7 @@ def given_vectors(paths: Sequence[str], job: Job, reader: Reader, seen: Keys) ->
 
 
 def learnt_vectors(sizes: Mapping[Unit, int], job: Job, reader: Reader) -> dict[str, Known]:
-    from mingshi.neural.word2vec import learn_vectors
+    from mingshi.neural.learning.word2vec import learn_vectors
 
     text = job.examples.batch
     passes = min(max(_CHARACTERS_TO_READ // len(text.codes), _MIN_PASSES), _MAX_PASSES)
@@ -59,7 +59,7 @@ def teacher_vectors(job: Job, size: int) -> dict[str, Known]:
     encoder = job.teacher.inputs.stage if isinstance(job.teacher, OnnxScorer) else None
     if not isinstance(encoder, Encoder):
         return {}
-    from mingshi.neural.transformer import Transformer
+    from mingshi.neural.blocks.transformer import Transformer
 
     table, spellings = (
         Transformer.reopen(encoder).model.get_input_embeddings().weight,

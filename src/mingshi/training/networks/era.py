@@ -8,7 +8,7 @@ from mingshi.errors import needs_extra
 from mingshi.neural.annotator import MAX_LEVELS, Grading
 from mingshi.scorer import Scorer
 from mingshi.training.job import History, Job
-from mingshi.training.neural import NeuralSettings, Rate, Share, Size
+from mingshi.training.networks.settings import NeuralSettings, Rate, Share, Size
 
 
 class EraSettings(NeuralSettings, frozen=True, kw_only=True):
@@ -31,5 +31,5 @@ class EraSettings(NeuralSettings, frozen=True, kw_only=True):
 
     def train(self, job: Job) -> tuple[Scorer, History]:
         with needs_extra("neural"):
-            from mingshi.training.era_run import train_era
+            from mingshi.training.networks.era_run import train_era
         return train_era(self, job)

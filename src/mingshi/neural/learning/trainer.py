@@ -13,10 +13,10 @@ import torch
 from mingshi.compute.jit import Floats, Longs
 from mingshi.compute.threads import map_ahead
 from mingshi.errors import SettingError
-from mingshi.neural.checkpoint import Checkpoint
+from mingshi.neural.blocks.network import Network
 from mingshi.neural.layout import Feed, take_sentences
-from mingshi.neural.lessons import Lessons, batches_by_length
-from mingshi.neural.network import Network
+from mingshi.neural.learning.checkpoint import Checkpoint
+from mingshi.neural.learning.lessons import Lessons, batches_by_length
 from mingshi.text.packed import Packed
 
 _MAX_GRADIENT_NORM = 5.0

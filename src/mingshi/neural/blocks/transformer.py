@@ -14,11 +14,11 @@ from torch import Tensor, nn
 
 from mingshi.compute.jit import Floats
 from mingshi.errors import SettingError
-from mingshi.neural.embeddings import Tensors
+from mingshi.neural.blocks.embeddings import Tensors
+from mingshi.neural.blocks.graph import OPSET, Graph, check_export, read_weights
+from mingshi.neural.blocks.precision import halving
 from mingshi.neural.encoder import Encoder
-from mingshi.neural.graph import OPSET, Graph, check_export, read_weights
 from mingshi.neural.layout import Feed
-from mingshi.neural.precision import halving
 from mingshi.neural.tokens import Tokens
 from mingshi.text.packed import Packed, ranges
 

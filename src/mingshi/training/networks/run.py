@@ -12,26 +12,26 @@ from numpy.typing import NDArray
 
 from mingshi.chain import Tagset
 from mingshi.compute.threads import thread_count
-from mingshi.neural.checkpoint import Checkpoint
-from mingshi.neural.lessons import Lessons
-from mingshi.neural.network import Network
-from mingshi.neural.precision import best_device
+from mingshi.neural.blocks.network import Network
+from mingshi.neural.blocks.precision import best_device
+from mingshi.neural.learning.checkpoint import Checkpoint
+from mingshi.neural.learning.lessons import Lessons
+from mingshi.neural.learning.trainer import Schedule, Trainer
 from mingshi.neural.scorer import OnnxScorer
 from mingshi.neural.stage import Stage
-from mingshi.neural.trainer import Schedule, Trainer
 from mingshi.scorer import Examples, Scorer
 from mingshi.scores import evaluate
 from mingshi.tagging import Tagger
 from mingshi.tagging.model import Card, Model
 from mingshi.text.packed import Packed
 from mingshi.training.job import History, Job
-from mingshi.training.neural_start import start_network
-from mingshi.training.neural_vectors import Known
+from mingshi.training.networks.start import start_network
+from mingshi.training.networks.vectors import Known
 from mingshi.training.supervision import Costs, supervise
 
 if TYPE_CHECKING:
-    from mingshi.neural.transformer import Transformer
-    from mingshi.training.neural import NeuralSettings
+    from mingshi.neural.blocks.transformer import Transformer
+    from mingshi.training.networks.settings import NeuralSettings
 
 _SENTENCES_TO_CHECK = 20
 

@@ -12,8 +12,8 @@ import torch
 import transformers
 
 from mingshi.errors import SettingError
+from mingshi.neural.blocks.transformer import Transformer
 from mingshi.neural.tokens import MAX_WINDOW, Tokens
-from mingshi.neural.transformer import Transformer
 from mingshi.text.packed import Packed, offsets_of
 
 _SPACES = ("[unused1]", "▁", "Ġ")  # The first that a vocabulary has stands for a space.

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from mingshi.neural.embeddings import Dropout, Tensors
-from mingshi.neural.graph import Graph, Part
-from mingshi.neural.precision import halving
+from mingshi.neural.blocks.embeddings import Dropout, Tensors
+from mingshi.neural.blocks.graph import Graph, Part
+from mingshi.neural.blocks.precision import halving
 
 _BOUND = 5.0  # On normalised numbers, so that one scale turns them all into bytes.
 

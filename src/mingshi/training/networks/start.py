@@ -9,21 +9,21 @@ import torch
 from mingshi.chain import Tagset
 from mingshi.compute.jit import Floats, Longs
 from mingshi.errors import SettingError
-from mingshi.neural.embeddings import Table
-from mingshi.neural.graph import read_weights
+from mingshi.neural.blocks.embeddings import Table
+from mingshi.neural.blocks.graph import read_weights
+from mingshi.neural.blocks.network import Network
 from mingshi.neural.inputs import Inputs, Keys, Reader, rows_of
-from mingshi.neural.network import Network
+from mingshi.neural.learning.vectors import UNITS
 from mingshi.neural.scorer import OnnxScorer
 from mingshi.neural.stage import Stage
-from mingshi.neural.vectors import UNITS
 from mingshi.text.lexicon import bundled_lexicon
 from mingshi.text.packed import Packed
 from mingshi.training.job import Job
-from mingshi.training.neural_vectors import Known, given_vectors, learnt_vectors, teacher_vectors
+from mingshi.training.networks.vectors import Known, given_vectors, learnt_vectors, teacher_vectors
 
 if TYPE_CHECKING:
-    from mingshi.neural.transformer import Transformer
-    from mingshi.training.neural import NeuralSettings
+    from mingshi.neural.blocks.transformer import Transformer
+    from mingshi.training.networks.settings import NeuralSettings
 
 _LABEL_WIDTH = 32  # Of a segment's label, and of a match in the user's word list.
 _RARITY = 0.5  # A token seen n times is read as unknown a further _RARITY / (_RARITY + n) of the time.

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from mingshi.compute.jit import Bools, Longs
 from mingshi.errors import SettingError
 from mingshi.neural.annotator import character_feed
-from mingshi.neural.embeddings import Dropout, Table
-from mingshi.neural.graph import Graph, Part
+from mingshi.neural.blocks.embeddings import Dropout, Table
+from mingshi.neural.blocks.graph import Graph, Part
+from mingshi.neural.blocks.lstm import Lstm
 from mingshi.neural.layout import take_sentences
-from mingshi.neural.lessons import batches_by_length
-from mingshi.neural.lstm import Lstm
+from mingshi.neural.learning.lessons import batches_by_length
 from mingshi.scorer import Examples
 from mingshi.text.packed import Packed, pack, ranges
 

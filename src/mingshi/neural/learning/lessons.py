@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mingshi.chain import Spans
 from mingshi.compute.jit import Floats, Ints, Longs
-from mingshi.neural.teaching import Teaching
+from mingshi.neural.learning.teaching import Teaching
 from mingshi.text.packed import Packed, offsets_of, ranges
 
 _MIN_STEPS_PER_EPOCH = 40  # A small corpus gets smaller batches, or it would end its epochs untaught.

@@ -10,19 +10,19 @@ from torch import Tensor, nn
 
 from mingshi.chain import Tagset
 from mingshi.compute.jit import Floats
-from mingshi.neural.convolutions import Convolutions
-from mingshi.neural.embeddings import Dropout, Embeddings, Table
-from mingshi.neural.graph import Graph, check_export
-from mingshi.neural.head import Head
+from mingshi.neural.blocks.convolutions import Convolutions
+from mingshi.neural.blocks.embeddings import Dropout, Embeddings, Table
+from mingshi.neural.blocks.graph import Graph, check_export
+from mingshi.neural.blocks.head import Head
+from mingshi.neural.blocks.lattice import Lattice
+from mingshi.neural.blocks.lstm import Lstm
 from mingshi.neural.inputs import Inputs
-from mingshi.neural.lattice import Lattice
 from mingshi.neural.layout import Feed
-from mingshi.neural.lstm import Lstm
 from mingshi.neural.scorer import NetworkScorer, OnnxScorer
 from mingshi.text.packed import Packed
 
 if TYPE_CHECKING:
-    from mingshi.neural.transformer import Transformer
+    from mingshi.neural.blocks.transformer import Transformer
 
 
 class Network(nn.Module):

@@ -11,7 +11,7 @@ from mingshi.neural.inputs import Choice
 from mingshi.neural.tokens import MAX_WINDOW, MIN_WINDOW
 from mingshi.scorer import Scorer
 from mingshi.training.job import History, Job
-from mingshi.training.neural import NeuralSettings, Rate
+from mingshi.training.networks.settings import NeuralSettings, Rate
 
 
 class TransformerSettings(NeuralSettings, frozen=True, kw_only=True):
@@ -39,5 +39,5 @@ class TransformerSettings(NeuralSettings, frozen=True, kw_only=True):
 
     def train(self, job: Job) -> tuple[Scorer, History]:
         with needs_extra("neural"):
-            from mingshi.training.transformer_run import train_on_encoder
+            from mingshi.training.networks.transformer_run import train_on_encoder
         return train_on_encoder(self, job)

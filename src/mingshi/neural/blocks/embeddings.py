@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mingshi.neural.graph import Graph, Part, Value
+from mingshi.neural.blocks.graph import Graph, Part, Value
 from mingshi.neural.inputs import ROLES
 
 Tensors = dict[str, Tensor]  # A feed, on the network's device.

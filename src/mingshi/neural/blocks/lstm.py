@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mingshi.neural.embeddings import Tensors
-from mingshi.neural.graph import FLOAT, LONG, Graph, Part, Value
-from mingshi.neural.precision import halving, has_bfloat16
+from mingshi.neural.blocks.embeddings import Tensors
+from mingshi.neural.blocks.graph import FLOAT, LONG, Graph, Part, Value
+from mingshi.neural.blocks.precision import halving, has_bfloat16
 
 Gates = Callable[
     [Value, Value, Value], Value

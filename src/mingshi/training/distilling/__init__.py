@@ -1,0 +1,1 @@
+"""Teaching one model with another."""

@@ -1,0 +1,1 @@
+"""The HMM and the CRFs: their settings, and one run of each."""
