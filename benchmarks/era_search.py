@@ -11,6 +11,7 @@ from typing import Any
 
 from era_runs import BASELINE, CACHE, ERA, print_table, runs, spread
 
+PUBLISHED = {"learning_rate": 0.02, "embedding_rate": 0.02, "batch_size": 10}
 NETWORK: list[dict[str, Any]] = [
     {},
     {"dropout": 0.3},
@@ -18,7 +19,7 @@ NETWORK: list[dict[str, Any]] = [
     {"token_dropout": 0.02},
     {"embedding_rate": 0.004},
     {"learning_rate": 0.008},
-    {"learning_rate": 0.02, "embedding_rate": 0.02, "batch_size": 10},  # As published.
+    PUBLISHED,
     {"hidden_size": 200},
     {"segments": True},
     {"bigrams": True},
@@ -36,6 +37,9 @@ ANNOTATOR: list[dict[str, Any]] = [
     {"entity_vector": "characters"},
     {"without_entities": "zero"},
     {"folds": 4},
+    {"swapping": 0},
+    PUBLISHED,
+    {"bigrams": True, "segments": True},
 ]
 
 if __name__ == "__main__":

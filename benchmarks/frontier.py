@@ -1,10 +1,9 @@
 """F1 on UNER against tagging speed, for our recipes and the peers, as a table and as docs/frontier.svg.
 
-python benchmarks/frontier.py FOLDER TEXT --pipeline-f1 F1
+python benchmarks/frontier.py FOLDER TEXT
 
-FOLDER keeps a model of each recipe, and those that are missing are trained. `bert`, `albert` and the
-pipeline's F1 are best made on a GPU first, with transformers_accuracy.py. Every system is timed in this one
-run, on every core that it can use, from strings to entities, on the sentences of TEXT.
+FOLDER keeps a model of each system, and those that are missing are trained. Every system is then timed in
+this one run, on every core that it can use, from strings to entities, on the sentences of TEXT.
 """
 
 import argparse
@@ -28,8 +27,8 @@ from mingshi import Document
 from mingshi.corpus import raw_texts
 
 RECIPES = ["hmm", "crf-basic", "crf", "bilstm-crf", "lattice", "softlexicon", "albert", "bert"]
-BATCH_SIZES = (1, 4, 8, 16, 32, 64)
-SECONDS, ROUNDS, FEWEST_SENTENCES = 2.0, 3, 256
+BATCH_SIZES = (4, 8, 16, 32)
+SECONDS, ROUNDS, FEWEST_SENTENCES = 1.5, 3, 128
 PICTURE = Path(__file__).parents[1] / "docs" / "frontier.svg"
 
 Pipe = Callable[[list[str]], Iterable[Document]]
@@ -39,10 +38,10 @@ class System(NamedTuple):
     name: str
     pipe: Pipe
     is_ours: bool
-    f1: float | None = None  # If it was measured elsewhere.
 
 
 def our_systems(folder: Path) -> list[System]:
+    folder.mkdir(exist_ok=True)
     (train, dev, _), systems = splits("uner"), [System("built-in", mingshi.load().pipe, True)]
     for recipe in RECIPES:
         if not (path := folder / f"{recipe}.mingshi").exists():
@@ -63,10 +62,11 @@ def crfsuite(folder: Path) -> System:
     return System("python-crfsuite", partial(peer_pipe, tagger), False)
 
 
-def pipeline(dtype: torch.dtype, sentences: list[str], f1: float) -> System:
-    """At its best batch size. Its classifier always says O, which spares it all work on entities."""
-    peer = pipeline_peer.make(["LOC", "ORG", "PER"], dtype=dtype)
-    peer.model.classifier.bias.data[0] = 100
+def pipeline(dtype: torch.dtype, sentences: list[str], folder: Path) -> System:
+    """At its best batch size."""
+    if not (path := folder / "peer").exists():
+        pipeline_peer.make(mingshi.load(folder / "bert.mingshi"), splits("uner")[0], path)
+    peer = pipeline_peer.load(path, dtype)
 
     def pipe(batch_size: int, texts: list[str]) -> list[Document]:
         return pipeline_peer.tag(peer, list(map(Document, texts)), batch_size)
@@ -75,7 +75,7 @@ def pipeline(dtype: torch.dtype, sentences: list[str], f1: float) -> System:
     best = min(BATCH_SIZES, key=lambda size: timed(partial(pipe, size, sentences[:FEWEST_SENTENCES]))[0])
     name = f"transformers, {str(dtype).removeprefix('torch.')}"
     print(f"{name}: the best batch size is {best}")
-    return System(name, partial(pipe, best), False, f1)
+    return System(name, partial(pipe, best), False)
 
 
 def speed(pipe: Pipe, texts: list[str]) -> float:
@@ -94,19 +94,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("text")
-    parser.add_argument("--pipeline-f1", type=float, required=True)
     arguments = parser.parse_args()
     found = (s for document in raw_texts(arguments.text) for s in re.findall("[^。]+。", document.text))
     sentences, test = sorted({sentence for sentence in found if len(sentence) < 500}), splits("uner")[2]
     random.Random(0).shuffle(sentences)
-    peers = [pipeline(dtype, sentences, arguments.pipeline_f1) for dtype in (torch.bfloat16, torch.float32)]
-    systems = [*our_systems(arguments.folder), crfsuite(arguments.folder), *peers]
+    systems = [*our_systems(arguments.folder), crfsuite(arguments.folder)]
+    systems += [pipeline(dtype, sentences, arguments.folder) for dtype in (torch.bfloat16, torch.float32)]
     loads = [workload(system.pipe, sentences) for system in systems]
     rounds = [[speed(s.pipe, texts) for s, texts in zip(systems, loads, strict=True)] for _ in range(ROUNDS)]
     speeds, points = [max(column) for column in zip(*rounds, strict=True)], []
     print("| System | F1 | Characters a second | Against the float32 pipeline |\n|---|---|---|---|")
     for system, rate in zip(systems, speeds, strict=True):
-        f1 = system.f1 or 100 * mingshi.evaluate(test, system.pipe([document.text for document in test])).f1
+        f1 = 100 * mingshi.evaluate(test, system.pipe([document.text for document in test])).f1
         points.append(Point(system.name, rate, f1, system.is_ours))
         print(f"| {system.name} | {f1:.1f} | {rate:,.0f} | {rate / speeds[-1]:,.1f}× |", flush=True)
     draw(points, PICTURE)

@@ -1,29 +1,23 @@
-"""The peer of `bert`: a token classifier fine-tuned in the usual way, behind the transformers pipeline."""
+"""The peer of `bert`: the same fine-tuned encoder, under a classifier in the transformers pipeline."""
 
-import copy
-import random
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from sklearn.linear_model import LogisticRegression
 
-import mingshi
-from mingshi import Document, Entity
-from mingshi.neural.blocks.precision import best_device, halving
+from mingshi import Document, Entity, Tagger
+from mingshi.neural.blocks.precision import halving
+from mingshi.neural.blocks.transformer import Transformer
 
 ENCODER = "google-bert/bert-base-chinese"
-EPOCHS, BATCH, RATE = 5, 16, 5e-5
+BATCH = 16
 
 
-def make(labels: list[str], encoder: str = ENCODER, **options: Any) -> Any:
-    """With a classifier that has yet to learn."""
-    tags = ["O", *(f"{role}-{label}" for label in labels for role in "BI")]
-    model = transformers.AutoModelForTokenClassification.from_pretrained(
-        encoder, id2label=dict(enumerate(tags)), **options
-    )
-    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder, do_lower_case=True)
+def load(folder: Path, dtype: torch.dtype) -> Any:
     return transformers.pipeline(
-        "token-classification", model, tokenizer=tokenizer, aggregation_strategy="simple"
+        "token-classification", str(folder), dtype=dtype, aggregation_strategy="simple"
     )
 
 
@@ -43,47 +37,31 @@ def tag(pipeline: Any, documents: list[Document], batch_size: int = BATCH) -> li
     ]
 
 
-def train(documents: list[Document], dev: list[Document], seed: int, encoder: str) -> Any:
-    """AdamW with warm-up and linear decay, keeping the best epoch on dev."""
-    torch.manual_seed(seed)
-    pipeline = make(sorted({e.label for document in documents for e in document.entities}), encoder)
-    model, shuffler, best = pipeline.model, random.Random(seed), (-1.0, {})
-    optimiser, steps = (
-        torch.optim.AdamW(model.parameters(), RATE, fused=True),
-        EPOCHS * -(-len(documents) // BATCH),
-    )
-    schedule = transformers.get_linear_schedule_with_warmup(optimiser, steps // 10, steps)
-    for _ in range(EPOCHS):
-        model.train()
-        order = shuffler.sample(documents, len(documents))
-        for first in range(0, len(order), BATCH):
-            with halving(best_device()):
-                loss = model(**_encoded(pipeline, order[first : first + BATCH])).loss
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimiser.step()
-            schedule.step()
-            optimiser.zero_grad()
-        model.eval()
-        if (f1 := mingshi.evaluate(dev, tag(pipeline, dev)).f1) > best[0]:
-            best = f1, copy.deepcopy(model.state_dict())
-    model.load_state_dict(best[1])
-    return pipeline
+@torch.no_grad()
+def make(bert: Tagger, documents: list[Document], folder: Path) -> None:
+    """Only the classifier is fitted, which spares a second fine-tuning."""
+    encoder = Transformer.reopen(bert.model.scorer.inputs.stage).model
+    tokenizer, states, tags = transformers.AutoTokenizer.from_pretrained(ENCODER, do_lower_case=True), [], []
+    documents = sorted(documents, key=lambda document: len(document.text))
+    for first in range(0, len(documents), BATCH):
+        some = documents[first : first + BATCH]
+        texts = [document.text for document in some]
+        batch = tokenizer(texts, padding=True, return_offsets_mapping=True, return_tensors="pt")
+        offsets = batch.pop("offset_mapping")
+        with halving(encoder.device):
+            states.append(encoder(**batch).last_hidden_state[offsets[..., 1] > 0].float())
+        for document, own in zip(some, offsets.tolist(), strict=True):
+            tags += [_tag_at(start, document) for start, end in own if end]
+    fitted = LogisticRegression(max_iter=200).fit(torch.cat(states).numpy(), tags)
+    names = dict(enumerate(map(str, fitted.classes_)))
+    model = transformers.AutoModelForTokenClassification.from_pretrained(ENCODER, id2label=names)
+    model.base_model.load_state_dict({k: v for k, v in encoder.state_dict().items() if "pooler" not in k})
+    model.classifier.weight.copy_(torch.from_numpy(fitted.coef_))
+    model.classifier.bias.copy_(torch.from_numpy(fitted.intercept_))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
 
 
-def _encoded(pipeline: Any, documents: list[Document]) -> Any:
-    ids = {name: index for index, name in pipeline.model.config.id2label.items()}
-    texts = [document.text for document in documents]
-    batch = pipeline.tokenizer(
-        texts, padding=True, truncation=True, return_offsets_mapping=True, return_tensors="pt"
-    )
-    labels = []
-    for document, offsets in zip(documents, batch.pop("offset_mapping").tolist(), strict=True):
-        tags = {
-            t: f"{'I' if t > e.start else 'B'}-{e.label}"
-            for e in document.entities
-            for t in range(e.start, e.end)
-        }
-        labels.append([ids[tags.get(start, "O")] if end else -100 for start, end in offsets])
-    batch["labels"] = torch.tensor(labels)
-    return batch.to(pipeline.device)
+def _tag_at(position: int, document: Document) -> str:
+    over = (e for e in document.entities if e.start <= position < e.end)
+    return next((f"{'I' if position > e.start else 'B'}-{e.label}" for e in over), "O")

@@ -20,16 +20,17 @@ from mingshi.corpus import raw_texts
 from mingshi.training.distilling.labelling import Labeller
 from mingshi.training.distilling.run import default_cache
 
+CONVOLUTIONS = {"dilations": [1, 2, 4, 1], "directions": 0}
 VARIANTS: dict[str, dict[str, Any]] = {
     "recipe": {},
-    "reworded": {"rewordings": 3, "min_count": 12},
-    "hard-labels": {"temperature": 0},
-    "no-swapping": {"swapping": 0},
-    "random-embeddings": {},
-    "no-dictionary": {"words": "none", "segments": False},
-    "no-bigrams": {"bigrams": False},
-    "bilstm": {"dilations": [], "directions": 2},
-    "both": {"dilations": [1, 2], "directions": 2},
+    "both": {"dilations": [1]},
+    "convolutions": CONVOLUTIONS,
+    "narrow": CONVOLUTIONS | {"convolution_size": 128},
+    "no-dropout": CONVOLUTIONS | {"dropout": 0},
+    "no-swapping": CONVOLUTIONS | {"swapping": 0},
+    "hard-labels": CONVOLUTIONS | {"temperature": 0},
+    "random-embeddings": CONVOLUTIONS,
+    "no-dictionary": CONVOLUTIONS | {"words": "none", "segments": False},
 }
 
 
@@ -47,12 +48,12 @@ if __name__ == "__main__":
     wanted = Labeller(teacher.model, default_cache(), None).label(held).documents
     for name in arguments.variants:
         no_vectors = mock.patch("mingshi.training.networks.start.teacher_vectors", return_value={})
-        started, settings = time.perf_counter(), VARIANTS[name] | parse_settings(arguments.set)
+        started, settings = time.process_time(), VARIANTS[name] | parse_settings(arguments.set)
         with no_vectors if name == "random-embeddings" else nullcontext():
             student = mingshi.distill(teacher, raw, gold=gold, dev=dev, **settings)
-        agreement, seconds = mingshi.evaluate(wanted, student.pipe(wanted)).f1, time.perf_counter() - started
+        agreement, seconds = mingshi.evaluate(wanted, student.pipe(wanted)).f1, time.process_time() - started
         print(
             f"{name}: dev {100 * student.model.card.dev['f1']:.2f}, agreement {100 * agreement:.2f}, "
-            f"{len(student.model.to_bytes()) / 1e6:.1f} MB, {seconds:.0f} s",
+            f"{len(student.model.to_bytes()) / 1e6:.1f} MB, {seconds:.0f} CPU seconds",
             flush=True,
         )

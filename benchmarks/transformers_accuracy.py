@@ -1,6 +1,6 @@
-"""F1 of `bert` or `albert`, as saved in 8 bits and as trained in float32; or of the transformers pipeline.
+"""F1 of `bert` or `albert`, as saved in 8 bits and as trained in float32.
 
-python benchmarks/transformers_accuracy.py CORPUS bert|albert|pipeline [--seeds 0 1 2] [--set KEY=VALUE...]
+python benchmarks/transformers_accuracy.py CORPUS bert|albert [--seeds 0 1 2] [--set KEY=VALUE...]
 
 With --dev the test set is left alone. Training uses a GPU if there is one.
 """
@@ -12,7 +12,6 @@ from statistics import mean
 from typing import Any
 from unittest import mock
 
-import pipeline_peer
 from measure import splits
 
 import mingshi
@@ -24,12 +23,12 @@ from mingshi.neural.blocks.pretrained import open_pretrained
 from mingshi.training.settings import load_settings
 
 
-def ours(arguments: argparse.Namespace, seed: int, settings: dict[str, Any]) -> dict[str, float]:
+def measure(arguments: argparse.Namespace, seed: int, settings: dict[str, Any]) -> dict[str, float]:
     train, dev, test = splits(arguments.corpus)
-    started, judged = time.perf_counter(), dev if arguments.dev else test
+    started, judged = time.process_time(), dev if arguments.dev else test
     with mock.patch.object(Network, "export", autospec=True, side_effect=Network.export) as export:
         tagger = mingshi.train(train, arguments.recipe, dev=dev, seed=seed, **settings)
-    seconds, network = time.perf_counter() - started, export.call_args.args[0].to(best_device())
+    seconds, network = time.process_time() - started, export.call_args.args[0].to(best_device())
     if arguments.save:
         tagger.save(arguments.save)
     if network.inputs.stage:
@@ -38,15 +37,7 @@ def ours(arguments: argparse.Namespace, seed: int, settings: dict[str, Any]) -> 
         network.inputs = replace(network.inputs, stage=frozen)
     with mock.patch("mingshi.neural.blocks.precision.has_bfloat16", return_value=False):
         exact = f1(judged, Tagger(replace(tagger.model, scorer=network.scorer()), threads=1).pipe(judged))
-    return {"8 bits": f1(judged, tagger.pipe(judged)), "float32": exact, "seconds": seconds}
-
-
-def peer(arguments: argparse.Namespace, seed: int, settings: dict[str, Any]) -> dict[str, float]:
-    train, dev, test = splits(arguments.corpus)
-    started, judged = time.perf_counter(), dev if arguments.dev else test
-    pipeline = pipeline_peer.train(train, dev, seed, settings.get("encoder", pipeline_peer.ENCODER))
-    seconds = time.perf_counter() - started
-    return {"float32": f1(judged, pipeline_peer.tag(pipeline, judged)), "seconds": seconds}
+    return {"8 bits": f1(judged, tagger.pipe(judged)), "float32": exact, "CPU seconds": seconds}
 
 
 def f1(gold: list[Document], predictions: Any) -> float:
@@ -56,13 +47,12 @@ def f1(gold: list[Document], predictions: Any) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
-    parser.add_argument("recipe", choices=["bert", "albert", "pipeline"])
+    parser.add_argument("recipe", choices=["bert", "albert"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--set", nargs="+", metavar="KEY=VALUE")
     parser.add_argument("--dev", action="store_true")
     parser.add_argument("--save", metavar="MODEL", help="Keep the last seed's model, for frontier.py.")
     arguments = parser.parse_args()
-    measure = peer if arguments.recipe == "pipeline" else ours
     runs = [measure(arguments, seed, parse_settings(arguments.set)) for seed in arguments.seeds]
     for name in runs[0]:
         figures = [run[name] for run in runs]

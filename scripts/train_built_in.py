@@ -1,8 +1,9 @@
 """Make the built-in model: fine-tune `bert` on Universal NER, let it label raw text, and distil a student.
 
-python scripts/train_built_in.py RAW_TEXT... [--teacher MODEL] [-o MODEL]
+python scripts/train_built_in.py FOLDER [--teacher MODEL] [-o MODEL]
 
-The raw text is the open text that NOTICE lists. The teacher is trained and saved unless its file exists.
+FOLDER holds the open text that NOTICE lists, a paragraph to a line. The teacher is trained and saved unless
+its file exists.
 """
 
 import argparse
@@ -23,12 +24,24 @@ NOTICE = (
     "model-labelled: Chinese Wikipedia, CMRC 2018, DRCD, XQuAD and NTREX-128 (CC BY-SA 3.0 and 4.0), Common "
     "Voice (CC0), and laws and government reports. Holds jieba's dictionary (MIT). See mingshi's NOTICE file."
 )
+SOURCES = (
+    *(
+        "wikipedia-c",
+        "wikipedia-a",
+        "wikipedia-b",
+        "cmrc2018",
+        "drcd",
+        "common-voice-zh-cn",
+        "wikipedia-days",
+    ),
+    *("xquad-zh", "ntrex-zh-cn", "ntrex-zh-tw", "gov-reports-provincial", "prc-laws"),
+)
 TESTS = ("uner", "uner-traditional", "msra")
 STRETCH = 20
-STUDENT = {"epochs": 20, "batch_size": 256}
+STUDENT = {"epochs": 15, "dropout": 0.15}
 
 
-def raw_text(paths: list[str]) -> list[str]:
+def raw_text(folder: Path) -> list[str]:
     """Less the lines that share a long stretch with a test set. Official formulas recur in MSRA's news."""
     cutter = Cutter(standard_folding() | simplifications())
 
@@ -37,7 +50,7 @@ def raw_text(paths: list[str]) -> list[str]:
             yield {text[start : start + STRETCH] for start in range(len(text) - STRETCH + 1)}
 
     tested = set().union(*stretches([d.text for name in TESTS for d in mingshi.read(f"{name}:test")]))
-    lines = [document.text for path in paths for document in raw_texts(path)]
+    lines = [document.text for name in SOURCES for document in raw_texts(folder / f"{name}.txt")]
     return [line for line, own in zip(lines, stretches(lines), strict=True) if tested.isdisjoint(own)]
 
 
@@ -48,14 +61,14 @@ def test_scores(tagger: mingshi.Tagger, names: tuple[str, ...]) -> dict[str, flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("texts", nargs="+")
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--teacher", type=Path, default=Path("teacher.mingshi"))
     parser.add_argument("-o", "--output", type=Path, default=BUILT_IN)
     arguments = parser.parse_args()
     gold, dev = mingshi.read("uner"), mingshi.read("uner:dev")
     if not arguments.teacher.exists():
-        mingshi.train(gold, "bert", dev=dev, simplify=True).save(arguments.teacher)
-    teacher, raw = mingshi.load(arguments.teacher), raw_text(arguments.texts)
+        mingshi.train(gold, "bert", dev=dev).save(arguments.teacher)
+    teacher, raw = mingshi.load(arguments.teacher), raw_text(arguments.folder)
     student = mingshi.distill(teacher, raw, gold=gold, dev=dev, **STUDENT)
     student.model.card.notice, student.model.card.tests = NOTICE, test_scores(student, TESTS)
     student.save(arguments.output)

@@ -1,7 +1,6 @@
 """Distilling: what the student is taught, the cache, and the command."""
 
 import itertools
-import re
 
 import numpy as np
 import pytest
@@ -14,7 +13,6 @@ from mingshi.linear.scorer import LinearScorer
 from mingshi.neural.learning.teaching import Teaching
 from mingshi.text.packed import pack
 from mingshi.training.distilling import labelling
-from mingshi.training.distilling.rewording import reworded
 
 NAMES = ["柳知远", "沈望舒", "顾青", "陆闻笙", "许念", "江映月", "温如许", "程砚"]
 PLACES = ["北京", "南京", "杭州", "成都", "西安", "拉萨"]
@@ -175,22 +173,3 @@ def test_the_command_compares_both_models(teacher, tmp_path, cli, monkeypatch):
     assert student[:3] == ["Student", "hmm", f"{100 * f1(mingshi.load('student')):.2f}"]
     for given in ("teacher", "raw.txt", "gold.jsonl"):
         assert "is also an input" in cli(*command.split(), given).err
-
-
-def test_rewording_changes_names_for_others_of_their_kind():
-    jieba = pytest.importorskip("jieba.posseg")
-    texts = ["很好。他昨天去了" + "了" * 2000 + "！", *["他們昨天去了臺灣。很好。"] * 200]
-    sentences = reworded(texts, 0)
-    places = [re.fullmatch("他們昨天去了(.+)。", sentence)[1] for sentence in sentences]
-    assert 100 < len(places) < 140 and len(set(places)) > 90
-    kinds = {word: kind for word, _, kind in map(bytes.split, jieba.dt.tokenizer.get_dict_file())}
-    assert {kinds[place.encode()] for place in places} == {b"ns"}
-    assert reworded(texts, 0) == sentences != reworded(texts, 1)
-    assert reworded(["很好。"], 0) == []
-
-
-def test_reworded_text_is_labelled_and_counted(teacher, tmp_path):
-    student = mingshi.distill(teacher, RAW, "hmm", gold=GOLD, rewordings=2, cache=tmp_path)
-    assert 2 < student.model.card.model_labelled / len("".join(RAW)) < 3.2
-    with pytest.raises(mingshi.MingshiError, match="rewordings is -1"):
-        mingshi.distill(teacher, RAW, "hmm", rewordings=-1, cache=tmp_path)

@@ -36,10 +36,6 @@ def distill(
     assignments: SettingList = None,
     vectors: Vectors = None,
     lexicon: WordList = None,
-    rewordings: Annotated[
-        int,
-        typer.Option(metavar="N", help="Also label N copies of the text with its names changed."),
-    ] = 0,
     cache: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="For the teacher's labels. By default, in your cache folder."),
@@ -69,7 +65,6 @@ def distill(
             recipe,
             gold=documents,
             dev=dev_documents,
-            rewordings=rewordings,
             seed=seed,
             lexicon=lexicon,
             cache=cache,

@@ -10,17 +10,15 @@ import numpy as np
 from mingshi.corpus.public import cache_folder
 from mingshi.corpus.source import StrPath
 from mingshi.document import Document
-from mingshi.errors import DataError, SettingError, quote, warn
+from mingshi.errors import DataError, quote, warn
 from mingshi.neural.learning.teaching import Teaching
 from mingshi.tagging import Tagger, load
 from mingshi.training.distilling.labelling import Labeller
-from mingshi.training.distilling.rewording import reworded
 from mingshi.training.holding_out import hold_out
 from mingshi.training.job import Progress
 from mingshi.training.run import Run, checked, with_unmarked_labels
 
 DEFAULT_STUDENT = "student"
-_MAX_REWORDINGS = 100
 _GOLD_SHARE, _MAX_REPEATS = 0.1, 4  # The gold is repeated, up to this share of the raw text.
 
 
@@ -31,7 +29,6 @@ def distill(
     *,
     gold: Iterable[Document] = (),
     dev: Iterable[Document] | None = None,
-    rewordings: int = 0,
     seed: int = 0,
     lexicon: StrPath | Mapping[str, str] | None = None,
     cache: StrPath | None = None,
@@ -44,14 +41,11 @@ def distill(
     """Train a student by any recipe, on `gold` and on `texts` as the teacher's model labels them.
 
     dev: by default, a tenth of the gold is held out.
-    rewordings: how many times the raw text's sentences are also labelled with other names in them.
     cache: a folder for the teacher's labels. By default it is in the user's cache folder.
     labelling: called as `labelling(done, total)` with the characters labelled so far.
     The other arguments are those of `train`.
     """
     run = Run(recipe, settings, seed, threads, lexicon, checkpoint, progress)
-    if not isinstance(rewordings, int) or not 0 <= rewordings <= _MAX_REWORDINGS:
-        raise SettingError(f"rewordings is {rewordings!r}. Give a whole number from 0 to {_MAX_REWORDINGS}.")
     model = (teacher if isinstance(teacher, Tagger) else load(teacher)).model
     teacher = Tagger(model, threads=threads)
     gold, dev = split_gold(teacher, checked(gold), None if dev is None else checked(dev))
@@ -63,7 +57,6 @@ def distill(
         )
     gold = [document for document in with_unmarked_labels(gold, marked, teacher) if document.text]
     raw = _new_texts(texts, gold, dev or [])
-    raw += [text for turn in range(rewordings) for text in reworded(raw, turn)]
     labeller = Labeller(model, Path(cache) if cache is not None else default_cache(), threads)
     # The teacher reads the gold too, for its word on the stretches that nobody has labelled.
     documents, shortfalls = labeller.label([*(document.text for document in gold), *raw], labelling)
