@@ -135,6 +135,18 @@ def test_the_walkthrough_ends_with_a_model_that_works(files, cli):
     assert marked(mingshi.read("tagged.jsonl.gz")[0]) == "[PER 柳若溪]加入[ORG 白鹭银行]。"
 
 
+def test_the_examples_with_networks_run(files, cli):
+    """At toy sizes, and with a tiny encoder under the name of the real one."""
+    pytest.importorskip("transformers")
+    from neural.test_transformers import save_encoder
+
+    save_encoder(Path("google-bert/bert-base-chinese"), "bert")
+    with mock.patch("mingshi.neural.learning.trainer.Trainer._finished", lambda self: self.history["loss"]):
+        for page in ("neural", "era", "transformers", "distilling"):
+            follow(f"docs/{page}.md", cli)
+    assert mingshi.load("fast.mingshi").model.card.teacher == "bert"
+
+
 def test_a_model_and_a_format_can_be_added(files, tmp_path, monkeypatch):
     module, *programs = blocks("docs/architecture.md", "python")
     Path("counting.py").write_text(module, "utf-8")
@@ -160,6 +172,14 @@ def test_every_crf_setting_and_column_is_described():
         *load_settings("crf", {}).column_kind.names,
     ]
     assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_every_network_setting_is_described():
+    pages = "".join(
+        (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("neural", "era", "transformers")
+    )
+    names = {name for recipe in ("era", "bert") for name in load_settings(recipe, {}).__struct_fields__}
+    assert {name for name in names if f"`{name}`" not in pages} == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

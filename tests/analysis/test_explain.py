@@ -9,7 +9,7 @@ from toys import CORPUS
 
 import mingshi
 from mingshi.analysis.explain import explain, levels, strongest
-from mingshi.analysis.explain_probes import HIDDEN
+from mingshi.analysis.explain.probes import HIDDEN
 from mingshi.tagging import Tagger
 from mingshi.text.packed import pack
 

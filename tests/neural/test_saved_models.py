@@ -1,6 +1,6 @@
 """Model files of the ONNX kind: old ones still open, and damaged ones are refused. This needs no PyTorch.
 
-The two files beside this one were made by `train_tiny`. They must keep passing as they are.
+The models beside this file learnt `CORPUS` by heart, as in `train_tiny`. They must keep passing as they are.
 """
 
 import os
@@ -21,7 +21,8 @@ from mingshi.text.packed import pack
 
 HERE = Path(__file__).parent
 # The sum of the squared tag scores over TEXTS, when each file was made.
-FINGERPRINTS = {"lattice": 2570.69, "softlexicon": 2389.59}
+FINGERPRINTS = {"lattice": 2570.69, "softlexicon": 2389.59, "era": 3485.24, "corrected": 3544.16}
+EIGHT_BIT_FINGERPRINTS = {"student": 2194.75, "bert": 3240.39}  # Another CPU may round a byte otherwise.
 
 
 def train_tiny(recipe):
@@ -36,11 +37,12 @@ def fingerprint(tagger):
     return float(np.square(tagger.model.scorer.score(pack(TEXTS)).scores).sum())
 
 
-@pytest.mark.parametrize("recipe", FINGERPRINTS)
+@pytest.mark.parametrize("recipe", FINGERPRINTS | EIGHT_BIT_FINGERPRINTS)
 def test_a_model_of_format_1_gives_the_answers_it_gave(recipe):
     tagger = mingshi.load(HERE / f"{recipe}-1.mingshi")
     assert entities(tagger.pipe(TEXTS)) == entities(CORPUS)
-    assert fingerprint(tagger) == pytest.approx(FINGERPRINTS[recipe], rel=1e-5)
+    allowed = 1e-5 if recipe in FINGERPRINTS else 2e-3
+    assert fingerprint(tagger) == pytest.approx((FINGERPRINTS | EIGHT_BIT_FINGERPRINTS)[recipe], rel=allowed)
 
 
 def test_onnx_runtimes_telemetry_does_not_start(tmp_path):

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mingshi.analysis.explain_features import feature_reasons, strongest_features
-from mingshi.analysis.explain_probes import hiding_reasons, strongest_words
-from mingshi.analysis.explain_readings import Contest, Reason, Sentence
+from mingshi.analysis.explain.features import feature_reasons, strongest_features
+from mingshi.analysis.explain.probes import hiding_reasons, strongest_words
+from mingshi.analysis.explain.readings import Contest, Reason, Sentence
 from mingshi.document import Entity
 from mingshi.errors import DataError
 from mingshi.linear.scorer import LinearScorer

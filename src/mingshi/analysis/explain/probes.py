@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from mingshi.analysis.explain_readings import Contest, Reason, Sentence
+from mingshi.analysis.explain.readings import Contest, Reason, Sentence
 from mingshi.chain import Spans, Trellis
 from mingshi.compute.jit import Doubles, Ints, Longs
 from mingshi.scorer import Scorer

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mingshi.analysis.explain_readings import Contest, Reason, Sentence
+from mingshi.analysis.explain.readings import Contest, Reason, Sentence
 from mingshi.linear.features import RIM, FeatureIndex
 from mingshi.linear.scorer import LinearScorer, wanted_columns
 from mingshi.linear.templates import MAX_REACH
