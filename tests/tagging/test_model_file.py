@@ -42,6 +42,16 @@ def test_the_built_in_model():
     assert "CC BY-SA" in tagger.model.card.notice
 
 
+@pytest.mark.parametrize(("corpus", "floor"), [("uner", 0.82), ("uner-traditional", 0.80)])
+def test_the_built_in_model_scores_what_its_card_says(corpora, corpus, floor):
+    tagger, gold = mingshi.load(), mingshi.read(f"{corpus}:test")
+    assert (
+        floor
+        < mingshi.evaluate(gold, tagger.pipe(gold)).f1
+        == pytest.approx(tagger.model.card.tests[corpus], abs=0.003)
+    )
+
+
 def test_damage_is_a_plain_error_or_changes_nothing(tmp_path):
     data, path = (SAVED / "crf-basic.mingshi").read_bytes(), tmp_path / "damaged"
     expected, rng, refused = (

@@ -35,12 +35,12 @@ def check(tagger, *markups):
 
 
 def test_a_listed_word_is_a_nudge(rules):
-    tagger = mingshi.load(rules=rules("和美,ORG\n阿司匹林,DRUG\n苹果,ORG\n北京,LOC\n青禾科技,org\n"))
+    tagger = mingshi.load(rules=rules("和美,ORG\n阿司匹林,DRUG\n小米,ORG\n北京,LOC\n青禾科技,org\n"))
     check(
         tagger,
         "[LOC 中国]和[LOC 美国]",
         "[ORG 和美]发布了新产品",
-        "他吃了[DRUG 阿司匹林]和一个苹果",
+        "他吃了[DRUG 阿司匹林]和一碗小米",
         "他在[ORG 北京大学]任教",
         "他加入了[ORG 青禾科技有限公司]",
     )
