@@ -13,12 +13,12 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import pipeline_peer
 import pycrfsuite
 import torch
-from crfsuite import features, peer_pipe, tagged_sentences
+import transformers
+from crfsuite import features, peer_pipe
 from frontier_plot import Point, draw
 from measure import splits, timed
 
@@ -27,8 +27,9 @@ from mingshi import Document
 from mingshi.corpus import raw_texts
 
 RECIPES = ["hmm", "crf-basic", "crf", "bilstm-crf", "lattice", "softlexicon", "albert", "bert"]
+ENCODER = "google-bert/bert-base-chinese"
 BATCH_SIZES = (4, 8, 16, 32)
-SECONDS, ROUNDS, FEWEST_SENTENCES = 1.5, 3, 128
+SECONDS, ROUNDS, FEWEST_SENTENCES = 2, 3, 128
 PICTURE = Path(__file__).parents[1] / "docs" / "frontier.svg"
 
 Pipe = Callable[[list[str]], Iterable[Document]]
@@ -38,6 +39,7 @@ class System(NamedTuple):
     name: str
     pipe: Pipe
     is_ours: bool
+    is_trained: bool = True
 
 
 def our_systems(folder: Path) -> list[System]:
@@ -45,7 +47,7 @@ def our_systems(folder: Path) -> list[System]:
     (train, dev, _), systems = splits("uner"), [System("built-in", mingshi.load().pipe, True)]
     for recipe in RECIPES:
         if not (path := folder / f"{recipe}.mingshi").exists():
-            settings = {"encoder": pipeline_peer.ENCODER} if recipe == "albert" else {}
+            settings = {"encoder": ENCODER} if recipe == "albert" else {}
             mingshi.train(train, recipe, dev=dev, **settings).save(path)
         systems.append(System(recipe, mingshi.load(path).pipe, True))
     return systems
@@ -54,28 +56,37 @@ def our_systems(folder: Path) -> list[System]:
 def crfsuite(folder: Path) -> System:
     if not (path := folder / "peer.crfsuite").exists():
         trainer = pycrfsuite.Trainer(params={"c1": 0.1, "c2": 0.1, "max_iterations": 100}, verbose=False)
-        for text, tags in tagged_sentences(splits("uner")[0]):
-            trainer.append(features(text), tags)
+        for document in splits("uner")[0]:
+            tags = ["O"] * len(document.text)
+            for e in document.entities:
+                roles = "S" if e.end - e.start == 1 else f"B{'M' * (e.end - e.start - 2)}E"
+                tags[e.start : e.end] = [f"{role}-{e.label}" for role in roles]
+            trainer.append(features(document.text), tags)
         trainer.train(str(path))
     tagger = pycrfsuite.Tagger()
     tagger.open(str(path))
     return System("python-crfsuite", partial(peer_pipe, tagger), False)
 
 
-def pipeline(dtype: torch.dtype, sentences: list[str], folder: Path) -> System:
-    """At its best batch size."""
-    if not (path := folder / "peer").exists():
-        pipeline_peer.make(mingshi.load(folder / "bert.mingshi"), splits("uner")[0], path)
-    peer = pipeline_peer.load(path, dtype)
+def pipeline(dtype: torch.dtype, sentences: list[str]) -> System:
+    """At its best batch size. Its classifier always says O, which spares it all work on entities."""
+    tags = ["O", *(f"{role}-{label}" for label in ("LOC", "ORG", "PER") for role in "BI")]
+    model = transformers.AutoModelForTokenClassification.from_pretrained(
+        ENCODER, id2label=dict(enumerate(tags)), dtype=dtype
+    )
+    model.classifier.bias.data[0] = 100
+    peer = transformers.pipeline(
+        "token-classification", model, tokenizer=ENCODER, aggregation_strategy="simple"
+    )
 
-    def pipe(batch_size: int, texts: list[str]) -> list[Document]:
-        return pipeline_peer.tag(peer, list(map(Document, texts)), batch_size)
+    def pipe(batch_size: int, texts: list[str]) -> list[Any]:
+        return peer(sorted(texts, key=len), batch_size=batch_size)  # Sorted, so that little is padded.
 
     pipe(8, sentences[:8])
     best = min(BATCH_SIZES, key=lambda size: timed(partial(pipe, size, sentences[:FEWEST_SENTENCES]))[0])
     name = f"transformers, {str(dtype).removeprefix('torch.')}"
     print(f"{name}: the best batch size is {best}")
-    return System(name, partial(pipe, best), False)
+    return System(name, partial(pipe, best), False, False)
 
 
 def speed(pipe: Pipe, texts: list[str]) -> float:
@@ -85,9 +96,11 @@ def speed(pipe: Pipe, texts: list[str]) -> float:
 def workload(pipe: Pipe, sentences: list[str]) -> list[str]:
     """As many sentences as take about SECONDS."""
     deque(pipe(sentences[:8]), maxlen=0)
-    characters = SECONDS * speed(pipe, sentences[:64])
-    count = max(int(characters * len(sentences) / sum(map(len, sentences))), FEWEST_SENTENCES)
-    return (sentences * (count // len(sentences) + 1))[:count]
+    texts = sentences[:64]
+    for _ in range(2):  # A few sentences understate the speed.
+        count = max(int(SECONDS * speed(pipe, texts) * len(texts) / sum(map(len, texts))), FEWEST_SENTENCES)
+        texts = (sentences * (count // len(sentences) + 1))[:count]
+    return texts
 
 
 def main() -> None:
@@ -99,15 +112,16 @@ def main() -> None:
     sentences, test = sorted({sentence for sentence in found if len(sentence) < 500}), splits("uner")[2]
     random.Random(0).shuffle(sentences)
     systems = [*our_systems(arguments.folder), crfsuite(arguments.folder)]
-    systems += [pipeline(dtype, sentences, arguments.folder) for dtype in (torch.bfloat16, torch.float32)]
+    systems += [pipeline(dtype, sentences) for dtype in (torch.bfloat16, torch.float32)]
     loads = [workload(system.pipe, sentences) for system in systems]
     rounds = [[speed(s.pipe, texts) for s, texts in zip(systems, loads, strict=True)] for _ in range(ROUNDS)]
     speeds, points = [max(column) for column in zip(*rounds, strict=True)], []
     print("| System | F1 | Characters a second | Against the float32 pipeline |\n|---|---|---|---|")
     for system, rate in zip(systems, speeds, strict=True):
-        f1 = 100 * mingshi.evaluate(test, system.pipe([document.text for document in test])).f1
+        texts = [document.text for document in test]
+        f1 = 100 * mingshi.evaluate(test, system.pipe(texts)).f1 if system.is_trained else None
         points.append(Point(system.name, rate, f1, system.is_ours))
-        print(f"| {system.name} | {f1:.1f} | {rate:,.0f} | {rate / speeds[-1]:,.1f}× |", flush=True)
+        print(f"| {system.name} | {f'{f1:.1f}' if f1 else ''} | {rate:,.0f} | {rate / speeds[-1]:,.1f}× |")
     draw(points, PICTURE)
 
 

@@ -48,7 +48,7 @@ if __name__ == "__main__":
     wanted = Labeller(teacher.model, default_cache(), None).label(held).documents
     for name in arguments.variants:
         no_vectors = mock.patch("mingshi.training.networks.start.teacher_vectors", return_value={})
-        started, settings = time.process_time(), VARIANTS[name] | parse_settings(arguments.set)
+        started, settings = time.process_time(), parse_settings(arguments.set) | VARIANTS[name]
         with no_vectors if name == "random-embeddings" else nullcontext():
             student = mingshi.distill(teacher, raw, gold=gold, dev=dev, **settings)
         agreement, seconds = mingshi.evaluate(wanted, student.pipe(wanted)).f1, time.process_time() - started

@@ -93,7 +93,7 @@ class Graph:
         """Before `linear`, given how far each input has been seen to reach. In a transformer a few dwarf
         the rest, and shifting part of their size into the weights halves the rounding error.
         """
-        reaches = np.maximum(reaches, max(np.median(reaches), 1e-6))
+        reaches = np.maximum(reaches, max(float(np.median(reaches)), 1e-6))
         largest = np.maximum(abs(weight.numpy(force=True)).max(axis=0), 1e-6)
         self._balances[self._weight_names[id(weight)]] = np.sqrt(largest / reaches)
 
