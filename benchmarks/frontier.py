@@ -28,7 +28,7 @@ from mingshi.corpus import raw_texts
 
 RECIPES = ["hmm", "crf-basic", "crf", "bilstm-crf", "lattice", "softlexicon", "albert", "bert"]
 ENCODER = "google-bert/bert-base-chinese"
-BATCH_SIZES = (4, 8, 16, 32)
+BATCH_SIZES = (1, 4, 8, 16, 32, 64)
 SECONDS, ROUNDS, FEWEST_SENTENCES = 2, 3, 128
 PICTURE = Path(__file__).parents[1] / "docs" / "frontier.svg"
 

@@ -25,16 +25,8 @@ NOTICE = (
     "Voice (CC0), and laws and government reports. Holds jieba's dictionary (MIT). See mingshi's NOTICE file."
 )
 SOURCES = (
-    *(
-        "wikipedia-c",
-        "wikipedia-a",
-        "wikipedia-b",
-        "cmrc2018",
-        "drcd",
-        "common-voice-zh-cn",
-        "wikipedia-days",
-    ),
-    *("xquad-zh", "ntrex-zh-cn", "ntrex-zh-tw", "gov-reports-provincial", "prc-laws"),
+    *("wikipedia-c", "wikipedia-a", "wikipedia-b", "cmrc2018", "drcd", "common-voice-zh-cn"),
+    *("wikipedia-days", "xquad-zh", "ntrex-zh-cn", "ntrex-zh-tw", "gov-reports-provincial", "prc-laws"),
 )
 TESTS = ("uner", "uner-traditional", "msra")
 STRETCH = 20

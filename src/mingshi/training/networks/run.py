@@ -49,7 +49,8 @@ def train_network(
     `known` is `first_vectors`, where the caller has them already.
     """
     with own_torch(job):
-        trainer = make_trainer(settings, job, stage, staged, transformer, known)
+        network = start_network(settings, job, stage, transformer, known).to(best_device())
+        trainer = _trainer_of(network, settings, job, staged)
         checkpoint = Checkpoint(job.checkpoint, _identify(settings, job, trainer)) if job.checkpoint else None
         judged = any(document.entities for document in job.dev or [])
         trainer.fit(partial(_dev_f1, job) if judged else None, checkpoint, job.progress)
@@ -65,15 +66,9 @@ def sample_of(job: Job) -> Packed:
     return text.part(0, min(len(text.offsets) - 1, _SENTENCES_TO_CHECK))
 
 
-def make_trainer(
-    settings: "NeuralSettings",
-    job: Job,
-    stage: Stage | None = None,
-    staged: NDArray[Any] | None = None,
-    transformer: "Transformer | None" = None,
-    known: dict[str, Known] | None = None,
+def _trainer_of(
+    network: Network, settings: "NeuralSettings", job: Job, staged: NDArray[Any] | None
 ) -> Trainer:
-    network = start_network(settings, job, stage, transformer, known).to(best_device())
     schedule = Schedule(
         epochs=settings.epochs,
         patience=settings.patience,
